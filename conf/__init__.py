@@ -1,0 +1,1 @@
+"""Hydra finds packaged configuration only in a regular package."""

@@ -1,0 +1,1 @@
+"""The built-in ops: a folder each, with a file per framework and variant."""

@@ -1,0 +1,1 @@
+"""Check, time and profile GPU kernels written in CUDA, Triton and Helion."""

@@ -1,0 +1,1 @@
+"""Statistics, verdicts and diagnoses: pure functions of results."""

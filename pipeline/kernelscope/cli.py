@@ -1,0 +1,52 @@
+"""The `kernelscope` command. A command's module is imported only when it runs, so `--help` is instant."""
+
+import argparse
+import importlib
+import keyword
+import sys
+from collections.abc import Sequence
+
+from kernelscope.errors import UsageError
+
+COMMANDS = {
+    "sweep": "check, time and profile kernels, then write the report",
+    "report": "render the report again from the store",
+    "ui": "browse the store in the MLflow UI",
+    "results": "the latest result of each case",
+    "leaderboard": "rank the contenders of each suite",
+    "sweeps": "list the stored sweeps",
+    "export": "pack sweeps into a bundle",
+    "import": "add bundles or Nsight Compute files to the store",
+    "metrics": "the kernels in one Nsight Compute file",
+    "compare": "two sweeps or bundles, case by case",
+    "tune": "search for the fastest configurations",
+    "inspect": "show the code that a case compiles to",
+    "script": "write a script that runs one case on its own",
+    "doctor": "what this machine can do, and the fix for what it cannot",
+}
+BAD_USAGE = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="kernelscope",
+        description="Compare GPU kernels written in CUDA, Triton and Helion.",
+        epilog="commands:\n" + "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="...", help="see COMMAND --help")
+    chosen = parser.parse_args(argv)
+
+    name = chosen.command
+    command = importlib.import_module(f"kernelscope.commands.{name}{'_' if keyword.iskeyword(name) else ''}")
+    parser = argparse.ArgumentParser(prog=f"kernelscope {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    try:
+        return command.run(parser.parse_intermixed_args(chosen.arguments))
+    except (UsageError, OSError) as error:
+        print(f"kernelscope {name}: {error}", file=sys.stderr)
+        return BAD_USAGE
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,1 @@
+"""What happens to each case: correctness, timing, capture and extraction."""
