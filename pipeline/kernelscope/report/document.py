@@ -1,0 +1,117 @@
+"""The parts that a report is made of. Sections build them, and the templates lay them out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+
+class Column(NamedTuple):
+    title: str
+    width: float = 1  # relative; fixed widths keep any text inside the page, and lay out fast
+    numeric: bool = True
+    framework: str | None = None  # puts that framework's mark beside the title
+
+
+def text_column(title: str, width: float = 1) -> Column:
+    return Column(title, width, numeric=False)
+
+
+class Cell(NamedTuple):
+    text: str
+    style: str = ""  # a class of report.css: best, failed, quiet or code
+    note: str = ""  # smaller, after the text
+
+
+Row = Sequence[str | Cell] | str  # a string heads the rows below it
+
+
+@dataclass
+class Table:
+    kind: ClassVar[str] = "table"
+    caption: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    compact: bool = False
+    number: int = 0
+
+
+@dataclass
+class Figure:
+    kind: ClassVar[str] = "figure"
+    caption: str
+    data_url: str
+    number: int = 0
+
+
+@dataclass
+class Bullets:
+    kind: ClassVar[str] = "bullets"
+    items: Sequence[str]
+
+
+@dataclass
+class Listing:
+    """Commands or a diff."""
+
+    kind: ClassVar[str] = "listing"
+    lines: Sequence[str]
+
+
+@dataclass
+class Section:
+    kind: ClassVar[str] = "section"
+    title: str
+    blocks: Sequence["Block | None"]  # a plain string is a paragraph
+    number: str = ""
+
+    def __post_init__(self) -> None:
+        self.blocks = [block for block in self.blocks if has_content(block)]
+
+
+Block = str | Table | Figure | Bullets | Listing | Section
+
+
+def has_content(block: Block | None) -> bool:
+    """What has no data is left out, and so is a section that is left with nothing."""
+    match block:
+        case Table():
+            return any(not isinstance(row, str) for row in block.rows)
+        case Bullets():
+            return bool(block.items)
+        case Listing():
+            return bool(block.lines)
+        case Section():
+            return bool(block.blocks)
+    return bool(block)
+
+
+@dataclass
+class Document:
+    title: str
+    subtitle: str
+    created: str  # ISO 8601; the time of the last measurement, so that a render repeats
+    abstract: str
+    highlight: Table | None
+    sections: list[Section] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.sections = [section for section in self.sections if has_content(section)]
+        _number_sections(self.sections, prefix="")
+        blocks = list(_walk([self.highlight, *self.sections]))
+        for kind in (Table, Figure):
+            for number, block in enumerate((b for b in blocks if isinstance(b, kind)), start=1):
+                block.number = number
+
+
+def _number_sections(blocks: Sequence[Block | None], prefix: str) -> None:
+    for number, section in enumerate((b for b in blocks if isinstance(b, Section)), start=1):
+        section.number = f"{prefix}{number}"
+        _number_sections(section.blocks, f"{section.number}.")
+
+
+def _walk(blocks: Sequence[Block | None]) -> Iterator[Table | Figure]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from _walk(block.blocks)
+        elif isinstance(block, Table | Figure):
+            yield block

@@ -1,0 +1,27 @@
+"""The report's front matter and the order of its sections. One that has no data leaves itself out."""
+
+from datetime import UTC, datetime
+
+from kernelscope.report.document import Document, has_content
+from kernelscope.report.options import Options
+from kernelscope.report.sections import abstract, appendix, highlights, method
+from kernelscope.report.study import Study
+
+
+def compose(study: Study, options: Options) -> Document:
+    moments = [contest.workload.measured_at for contest in study.contests]
+    latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
+    first, *others = [*filter(has_content, highlights.tables(study))] or [None]
+    return Document(
+        title=options.title or abstract.title(study),
+        subtitle=abstract.subtitle(study, latest),
+        created=datetime.fromtimestamp(latest, UTC).isoformat(timespec="seconds"),
+        abstract=abstract.text(study),
+        highlight=first,
+        sections=[
+            method.section(study),
+            highlights.section(others),
+            appendix.failures(study),
+            appendix.full_tables(study),
+        ],
+    )

@@ -1,0 +1,162 @@
+"""The highlight tables: framework by op, one table for each GPU and timing mode."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from kernelscope.analysis.scores import Score
+from kernelscope.records import FAILURES
+from kernelscope.report import words
+from kernelscope.report.document import Cell, Row, Section, Table, text_column
+from kernelscope.report.palette import framework_columns
+from kernelscope.report.precision import FULL_PRECISION, precision_pairs, speedup_by_precision
+from kernelscope.report.standings import CUBLAS_OPS, Standings, mean
+from kernelscope.report.study import (
+    CPU,
+    Contest,
+    Setting,
+    Study,
+    by_dtype,
+    by_op,
+    frameworks_of,
+    scores_of,
+    timed,
+)
+
+# What fits on the first page under the abstract.
+MOST_ROWS = 24
+MOST_ROWS_A_GROUP = 6
+PARTIAL = "†"
+
+Measure = Callable[[Score], float | None]
+
+
+def tables(study: Study) -> list[Table]:
+    return [
+        _speeds(setting, contests) if setting in study.on_gpus else _outcomes(setting, contests)
+        for setting, contests in study.settings.items()
+    ]
+
+
+def section(further_tables: Sequence[Table | None]) -> Section:
+    return Section("Highlights of the other GPUs and timing modes", further_tables)
+
+
+def _speeds(setting: Setting, contests: list[Contest]) -> Table:
+    frameworks = frameworks_of(contests)
+    groups = _groups(contests, frameworks, each_dtype=True)
+    if sum(map(len, groups.values())) > MOST_ROWS:
+        groups = _groups(contests, frameworks, each_dtype=False)
+    most = MOST_ROWS_A_GROUP if sum(map(len, groups.values())) > MOST_ROWS else MOST_ROWS
+    rows: list[Row] = []
+    for heading, group in groups.items():
+        if group:
+            cut = f" (the first {most} of {len(group)} rows)" if len(group) > most else ""
+            rows += [heading + cut, *group[:most]]
+    partial = any(isinstance(cell, Cell) and cell.note == PARTIAL for row in rows for cell in row)
+    caption = words.sentences(
+        f"Highlights on {setting.name}; higher is better.",
+        "A figure is the geometric mean over the row’s workloads, for each framework’s fastest variant.",
+        "Bold marks the fastest of a row, and whatever cannot be shown to be slower.",
+        f"{PARTIAL} Ranked on only some of the row’s workloads." if partial else None,
+    )
+    columns = [text_column("Operation", 1.7), text_column("Precision", 1.2), *framework_columns(frameworks)]
+    return Table(caption, columns, rows)
+
+
+def _groups(contests: list[Contest], frameworks: list[str], each_dtype: bool) -> dict[str, list[Row]]:
+    def rows(chosen: list[Contest], measure: Measure, show: Callable, split: bool) -> list[Row]:
+        found: list[Row] = []
+        for op, group in by_op(chosen).items():
+            dtypes = by_dtype(group)
+            for dtype, part in (dtypes if split or len(dtypes) == 1 else {"all": group}).items():
+                if any(measure(score) for contest in part for score in contest.entries.values()):
+                    found.append([words.clipped(op, 30), dtype, *_cells(part, frameworks, measure, show)])
+        return found
+
+    on_cublas = [contest for contest in contests if contest.case.op in CUBLAS_OPS]
+    others = [contest for contest in contests if contest.case.op not in CUBLAS_OPS]
+    streaming = [contest for contest in others if not contest.multiplies_matrices]
+    groups = {
+        "Share of the card’s peak DRAM bandwidth": rows(streaming, _pct_of_dram, words.percent, each_dtype),
+        "Share of cuBLAS’s speed": rows(
+            on_cublas, _speedup, lambda ratio: words.percent(100 * ratio), each_dtype
+        ),
+        "Speed-up over PyTorch": rows(others, _speedup, words.times, False),
+        f"Mixed precision: speed-up over the same framework in IEEE {FULL_PRECISION}": [
+            row for op, group in by_op(contests).items() for row in _mixed_precision(op, group, frameworks)
+        ],
+    }
+    if any(groups.values()):
+        return groups
+    return {"Time (lower is better)": rows(contests, lambda score: score.time_us, words.duration, True)}
+
+
+def _speedup(score: Score) -> float | None:
+    return score.speedup.value if score.speedup else None
+
+
+def _pct_of_dram(score: Score) -> float | None:
+    peak = score.workload.environment.device.peak_gbps if score.workload.environment else None
+    return 100 * score.gbps / peak if score.gbps and peak else None
+
+
+def _cells(contests: list[Contest], frameworks: list[str], measure: Measure, show: Callable) -> list[Cell]:
+    standings = Standings.of(contests)
+    cells = []
+    for framework in frameworks:
+        values = [measure(contest.entries[framework]) for contest in contests if framework in contest.entries]
+        if value := mean(values):
+            style = "best" if standings and framework in standings.front else ""
+            cells.append(Cell(show(value), style, PARTIAL if len(values) < len(timed(contests)) else ""))
+        else:
+            cells.append(outcome([s for s in scores_of(contests) if s.case.framework == framework]))
+    return cells
+
+
+def _mixed_precision(op: str, contests: list[Contest], frameworks: list[str]) -> list[Row]:
+    pairs = precision_pairs(contests)
+    dtype = next((dtype for dtype in ("fp16", "bf16", "tf32") if dtype in pairs), None)
+    if dtype is None:
+        return []
+    speedups = [speedup_by_precision(pairs[dtype], framework) for framework in frameworks]
+    return [[words.clipped(op, 30), dtype, *map(words.times, speedups)]]
+
+
+def _outcomes(setting: Setting, contests: list[Contest]) -> Table:
+    """Where nothing can be ranked, the highlight is what became of each case."""
+    frameworks = frameworks_of(contests)
+    groups = list(by_op(contests).items())
+    rows: list[Row] = [
+        [
+            words.clipped(op, 30),
+            *(outcome([s for s in scores_of(group) if s.case.framework == name]) for name in frameworks),
+        ]
+        for op, group in groups[:MOST_ROWS]
+    ]
+    caption = words.sentences(
+        f"What became of the cases on {'the CPU' if setting.gpu == CPU else setting.name}.",
+        "Emulated kernels passed the correctness gate and have no time; compiled ones were not run."
+        if setting.gpu == CPU
+        else None,
+        f"The first {MOST_ROWS} of {len(groups)} operations." if len(groups) > MOST_ROWS else None,
+    )
+    columns = [column._replace(numeric=False) for column in framework_columns(frameworks)]
+    return Table(caption, [text_column("Operation"), *columns], rows)
+
+
+def outcome(scores: Sequence[Score]) -> Cell:
+    """What stands in a table where there is no figure, such as "wrong" or "3 emulated"."""
+    counts = Counter(status_word(score) for score in scores)
+    text = ", ".join(f"{count} {word}" if len(scores) > 1 else word for word, count in counts.items())
+    failed = any(score.result.status in FAILURES for score in scores)
+    return Cell(text or words.MISSING, "failed" if failed else "quiet")
+
+
+def status_word(score: Score) -> str:
+    if score.result.status != "ok":
+        return score.result.status.replace("_", " ")
+    if score.time_us is None:
+        return "emulated" if score.case.gpu == CPU else "not timed"
+    if not score.ranked:
+        return "not ranked"
+    return "host-timed" if score.case.gpu == CPU else "timed"

@@ -1,0 +1,121 @@
+"""Method and set-up. The prose is in templates/method/; its facts come from the stored runs."""
+
+import shlex
+from statistics import median
+
+from kernelscope.analysis.statistics import CONFIDENCE, SAME_WITHIN
+from kernelscope.records import Environment
+from kernelscope.report import words
+from kernelscope.report.document import Bullets, Column, Listing, Row, Section, Table, text_column
+from kernelscope.report.palette import DTYPE_ORDER, in_order
+from kernelscope.report.standings import CUBLAS_OPS
+from kernelscope.report.study import CPU, Study, by_op, dtypes_of, gpu_name, grouped
+from kernelscope.report.templating import render
+
+MOST_CHECKS = 10
+MOST_COMMANDS = 20
+
+
+def section(study: Study) -> Section:
+    if not study.contests:
+        return Section("Method and set-up", [])
+    fairness = render(
+        "method/fairness.html.j2",
+        dtypes=dtypes_of(study.contests),
+        cublas_ops=[op for op in by_op(c for c in study.contests if c.case.gpu != CPU) if op in CUBLAS_OPS],
+    )
+    parts = [
+        Section("Hardware and software", [_set_up(study)]),
+        _gate(study),
+        _timer(study),
+        _counters(study),
+        _reproduction(study),
+    ]
+    return Section("Method and set-up", [fairness, *parts])
+
+
+def _set_up(study: Study) -> Table:
+    environments = [c.workload.environment for c in study.contests if c.workload.environment]
+    gpus = grouped(environments, lambda environment: environment.device.config_name)
+    facts = [_facts(group) for group in gpus.values()]
+    names = dict.fromkeys(name for found in facts for name, value in found.items() if value)
+    rows: list[Row] = [[name, *(found.get(name) or words.MISSING for found in facts)] for name in names]
+    caption = "The set-up, as each device and library described itself."
+    if set(gpus) - {CPU}:
+        caption += " Peaks are theoretical: dense, at the highest clock. The copy is measured."
+    return Table(caption, [text_column(""), *(Column(gpu_name(gpu), 1.2, False) for gpu in gpus)], rows)
+
+
+def _facts(environments: list[Environment]) -> dict[str, str | None]:
+    device = environments[-1].device
+    copies = [environment.copy_gbps for environment in environments if environment.copy_gbps]
+    copy = words.quantity(median(copies), "GB/s") if copies else None
+    if copy and device.peak_gbps:
+        copy += f" ({words.percent(100 * median(copies) / device.peak_gbps)} of the peak)"
+    chip = [
+        "sm_{}{}".format(*device.capability) if device.capability else None,
+        f"{device.sm_count} SMs" if device.sm_count else None,
+        f"{device.memory_bytes / 2**30:.0f} GiB of memory",
+        f"{device.l2_bytes / 2**20:.0f} MiB of L2" if device.l2_bytes else None,
+    ]
+    peaks = [f"{d} {words.number(device.peak_tflops[d])}" for d in in_order(device.peak_tflops, DTYPE_ORDER)]
+    versions = grouped((item for e in environments for item in e.versions.items()), lambda item: item[0])
+    return {
+        "Device": words.listing(environment.device.name for environment in environments),
+        "Resources": ", ".join(filter(None, chip)),
+        "Peak DRAM bandwidth": words.quantity(device.peak_gbps, "GB/s") if device.peak_gbps else None,
+        "Device copy, read and written": copy,
+        "Peak TFLOP/s": ", ".join(peaks),
+        "Driver": words.listing(e.device.driver for e in environments if e.device.driver),
+        "Libraries": ", ".join(
+            f"{name} {words.listing(v for _, v in seen)}" for name, seen in versions.items()
+        ),
+        "Git commit": words.listing(_short(e.git_commit) for e in environments if e.git_commit),
+    }
+
+
+def _short(commit: str) -> str:
+    return commit[:12] + commit[40:]  # whatever follows the 40 hex digits, such as "-dirty"
+
+
+def _gate(study: Study) -> Section:
+    checks = grouped((check for score in study.scores for check in score.result.checks), lambda check: check)
+    common = sorted(checks, key=lambda check: -len(checks[check]))[:MOST_CHECKS]
+    items = [f"{words.clipped(check, 200)} ({words.counted(len(checks[check]), 'case')})" for check in common]
+    if len(checks) > MOST_CHECKS:
+        items.append(f"{words.counted(len(checks) - MOST_CHECKS, 'rarer check')}, listed in each case’s run")
+    prose = render("method/gate.html.j2", has_checks=bool(items))
+    return Section("The correctness gate", [prose, Bullets(items)])
+
+
+def _timer(study: Study) -> Section:
+    timings = [score.result.timing for score in study.scores if score.result.timing]
+    if not timings:
+        return Section("The timer", [])
+    counts = sorted(len(timing.samples_us) for timing in timings)
+    prose = render(
+        "method/timer.html.j2",
+        modes={score.case.timing for score in study.scores if score.result.timing},
+        ranks=bool(study.on_gpus),
+        samples=" to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1]))),
+        confidence=f"{CONFIDENCE:.0%}",
+        same_within=f"{SAME_WITHIN:.0%}",
+    )
+    return Section("The timer", [prose])
+
+
+def _counters(study: Study) -> Section:
+    profiled = sum(score.result.profile is not None for score in study.scores)
+    prose = render("method/counters.html.j2", profiled=profiled, cases=len(study.scores))
+    return Section("Counters", [prose if profiled else None])
+
+
+def _reproduction(study: Study) -> Section:
+    sweeps = [sweep.info for sweep in study.sweeps if sweep.workloads]
+    lines = [
+        f"{shlex.join(['kernelscope', 'sweep', *info.overrides])}  # sweep {info.id}"
+        for info in sweeps[-MOST_COMMANDS:]
+    ]
+    which = f"The last {MOST_COMMANDS} sweeps" if len(sweeps) > MOST_COMMANDS else "The results"
+    text = f"{which} were measured as follows. Rendering them again needs only the store, and no GPU."
+    return Section("Reproducing this report", [text, Listing(lines)])

@@ -1,0 +1,123 @@
+"""Who is faster than whom, and the words for it. Every comparative word comes from a verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from kernelscope.analysis.scores import Score
+from kernelscope.analysis.statistics import SAME_WITHIN, Estimate, paired_speedup, verdict
+from kernelscope.records import BASELINE
+from kernelscope.report import words
+from kernelscope.report.palette import USER, look
+from kernelscope.report.study import Contest, timed_frameworks
+
+TIE = f"within {SAME_WITHIN:.0%}"
+CUBLAS_OPS = {"mm", "bmm", "addmm"}  # for these, PyTorch calls cuBLAS
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """The geometric mean of the values that were measured."""
+    measured = [value for value in values if value]
+    return geometric_mean(measured) if measured else None
+
+
+def combined(estimates: Sequence[Estimate]) -> Estimate | None:
+    """The geometric mean of ratios. That of their intervals' ends errs on the wide side."""
+    if not estimates:
+        return None
+    values, lows, highs = zip(*estimates, strict=True)
+    if None in lows or None in highs:
+        return Estimate(geometric_mean(values), None, None)
+    return Estimate(geometric_mean(values), geometric_mean(lows), geometric_mean(highs))
+
+
+def speedup_over(score: Score, rival: Score) -> Estimate:
+    """Both were timed in the same run, so their samples pair up."""
+    assert score.result.timing and rival.result.timing
+    return paired_speedup(rival.result.timing.samples_us, score.result.timing.samples_us)
+
+
+def meetings(contests: Iterable[Contest], framework: str, rival: str) -> list[Estimate]:
+    """A framework's speed-up over a rival, on each workload where both are ranked."""
+    shared = (c.entries for c in contests if framework in c.entries and rival in c.entries)
+    return [speedup_over(entries[framework], entries[rival]) for entries in shared]
+
+
+def name_in(contests: Iterable[Contest], framework: str) -> str:
+    """A user's file goes by its own name, where it is the same file throughout."""
+    if framework != USER:
+        return look(framework).name
+    files = {contest.entries[USER].case.variant for contest in contests if USER in contest.entries}
+    return words.clipped(files.pop(), 60) if len(files) == 1 else "the best user kernel"
+
+
+def against(speedup: Estimate, rival: str) -> str:
+    """Completes "X ...", such as "is 1.20× as fast as cuBLAS"."""
+    return {
+        "faster": f"is faster than {rival}, at {words.times(speedup.value)} its speed",
+        "slower": f"is slower than {rival}, at {words.times(speedup.value)} its speed",
+        "same": f"ties with {rival}, {TIE}",
+        "inconclusive": f"cannot be told apart from {rival}, at {words.times(speedup.value)} its speed",
+    }[verdict(speedup)]
+
+
+def tally(speedups: Sequence[Estimate]) -> str:
+    """Such as "faster on 3 and tied on 1 of 4 workloads"."""
+    counts = Counter(verdict(speedup) for speedup in speedups)
+    wording = {"faster": "faster", "same": "tied", "slower": "slower", "inconclusive": "inconclusive"}
+    parts = [f"{wording[kind]} on {counts[kind]:,}" for kind in wording if counts[kind]]  # type: ignore[index]
+    return f"{words.listing(parts)} of {words.counted(len(speedups), 'workload')}"
+
+
+@dataclass
+class Standings:
+    leader: str
+    margins: dict[str, Estimate]  # the leader's speed-up over each framework that it met
+    names: dict[str, str]  # in the fixed order of frameworks, so that noise cannot reorder a tie
+
+    @classmethod
+    def of(cls, contests: Sequence[Contest]) -> "Standings | None":
+        """The leader is the framework that does best against its hardest rival."""
+        frameworks = timed_frameworks(contests)
+        margins = {
+            one: {
+                rival: margin
+                for rival in frameworks
+                if rival != one and (margin := combined(meetings(contests, one, rival)))
+            }
+            for one in frameworks
+        }
+        met = [framework for framework in frameworks if margins[framework]]
+        if not met:
+            return None
+        leader = max(met, key=lambda one: min(margin.value for margin in margins[one].values()))
+        return cls(leader, margins[leader], {one: name_in(contests, one) for one in frameworks})
+
+    def judged(self, *verdicts: str) -> list[str]:
+        return [rival for rival, margin in self.margins.items() if verdict(margin) in verdicts]
+
+    @property
+    def front(self) -> list[str]:
+        """The leader, and whoever it is not shown to be faster than."""
+        level = {self.leader, *self.margins} - set(self.judged("faster"))
+        return [framework for framework in self.names if framework in level]
+
+    @property
+    def clause(self) -> str:
+        """Such as "Triton is the fastest; CUDA takes 1.20× as long and PyTorch 1.50×"."""
+        front = words.listing(self.names[framework] for framework in self.front)
+        if len(self.front) == 1:
+            head = f"{front} is the fastest"
+        elif self.judged("inconclusive", "slower"):
+            head = f"{front} lead, too close to call"
+        else:
+            head = f"{front} tie, {TIE}"
+        trailing = sorted(self.judged("faster"), key=lambda rival: self.margins[rival].value)
+        gaps = [(self.names[rival], words.times(self.margins[rival].value)) for rival in trailing]
+        tail = [f"{name} {gap}" if i else f"{name} takes {gap} as long" for i, (name, gap) in enumerate(gaps)]
+        return f"{head}; {words.listing(tail)}" if tail else head
+
+
+def baseline_name(op: str) -> str:
+    return "cuBLAS" if op in CUBLAS_OPS else look(BASELINE).name

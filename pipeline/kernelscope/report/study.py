@@ -1,0 +1,181 @@
+"""The scored results that one report is about, and the groups in which they may be compared."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from kernelscope.analysis.scores import Score, score_workload
+from kernelscope.records import BASELINE, FAILURES, Case, Device, Sweep, Workload
+from kernelscope.report import words
+from kernelscope.report.palette import DTYPE_ORDER, in_order
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+ReadFile = Callable[[str, str], bytes]  # a sweep's id, and a file in its folder
+
+CPU = "cpu"
+
+
+class Setting(NamedTuple):
+    """Times from different cards or timing modes never share a ranking."""
+
+    gpu: str
+    timing: str
+
+    @property
+    def name(self) -> str:
+        return gpu_name(self.gpu) + ("" if self.timing in ("cold", "host") else f" ({self.timing})")
+
+
+@dataclass
+class Contest:
+    """The contenders of one timing run."""
+
+    sweep: Sweep
+    workload: Workload
+    scores: list[Score]
+
+    @property
+    def case(self) -> Case:
+        """For what the contenders share: op, dtype, shape and so on."""
+        return self.scores[0].case
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.case.gpu, self.case.timing)
+
+    @property
+    def device(self) -> Device | None:
+        return self.workload.environment.device if self.workload.environment else None
+
+    @property
+    def multiplies_matrices(self) -> bool:
+        return bool(self.workload.work and self.workload.work.multiplies_matrices)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.case.shape)
+
+    @property
+    def problem(self) -> str:
+        """The shape and the op's own parameters."""
+        params = [f"{name}={value}" for name, value in self.case.params.items()]
+        return " ".join([words.shape(self.case.shape), *params]).strip()
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.op} {self.case.dtype} {self.problem}".strip()
+
+    @cached_property
+    def entries(self) -> dict[str, Score]:
+        """Each framework is represented by its fastest ranked variant."""
+        ranked = grouped((s for s in self.scores if s.ranked), lambda score: score.case.framework)
+        return {name: min(ranked[name], key=lambda s: s.time_us or 0) for name in in_order(ranked)}
+
+
+@dataclass
+class Study:
+    sweeps: list[Sweep]
+    contests: list[Contest]
+    read_file: ReadFile
+
+    @classmethod
+    def of(cls, sweeps: list[Sweep], read_file: ReadFile) -> "Study":
+        contests = _latest_contests(sweeps)
+        planned = [case.op for sweep in sweeps for case in sweep.info.cases]
+        ops = list(dict.fromkeys(planned + [contest.case.op for contest in contests]))
+        dtypes = dtypes_of(contests)
+        contests.sort(key=lambda c: (ops.index(c.case.op), dtypes.index(c.case.dtype), c.size, c.problem))
+        return cls(sweeps, contests, read_file)
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        return scores_of(self.contests)
+
+    @cached_property
+    def failures(self) -> list[Score]:
+        return [score for score in self.scores if score.result.status in FAILURES]
+
+    @cached_property
+    def settings(self) -> dict[Setting, list[Contest]]:
+        """The contests of each setting; first the GPU setting with the most timed workloads."""
+        groups = grouped(self.contests, lambda contest: contest.setting)
+        order = sorted(groups, key=lambda s: (s.gpu == CPU, -len(timed(groups[s])), s))
+        return {setting: groups[setting] for setting in order}
+
+    @cached_property
+    def on_gpus(self) -> dict[Setting, list[Contest]]:
+        """The timed contests of each setting that can rank kernels, which a CPU cannot."""
+        return {s: timed(group) for s, group in self.settings.items() if s.gpu != CPU and timed(group)}
+
+    def where(self, setting: Setting) -> str:
+        """ " on H100", for a report in which that needs saying."""
+        return f" on {setting.name}" if len(self.settings) > 1 else ""
+
+
+def _latest_contests(sweeps: list[Sweep]) -> list[Contest]:
+    """Each experiment's latest result of each case, beside the baseline that it was timed against."""
+    runs = [(sweep, workload) for sweep in sweeps for workload in sweep.workloads]
+    seen: set[tuple[str, str]] = set()
+    contests = []
+    for sweep, workload in sorted(runs, key=lambda run: run[1].measured_at, reverse=True):
+        keys = [(sweep.info.experiment, result.case.key) for result in workload.results]
+        if not seen.issuperset(keys):
+            scores = zip(keys, score_workload(workload), strict=True)
+            kept = [score for key, score in scores if key not in seen or score.case.framework == BASELINE]
+            contests.append(Contest(sweep, workload, kept))
+            seen.update(keys)
+    return contests[::-1]
+
+
+def gpu_name(gpu: str) -> str:
+    return gpu.replace("_", " ").upper()
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def by_op(contests: Iterable[Contest]) -> dict[str, list[Contest]]:
+    return grouped(contests, lambda contest: contest.case.op)
+
+
+def by_dtype(contests: Iterable[Contest]) -> dict[str, list[Contest]]:
+    return grouped(contests, lambda contest: contest.case.dtype)
+
+
+def timed(contests: Iterable[Contest]) -> list[Contest]:
+    return [contest for contest in contests if contest.entries]
+
+
+def largest(contests: Iterable[Contest]) -> Contest:
+    return max(contests, key=lambda contest: contest.size)
+
+
+def scores_of(contests: Iterable[Contest]) -> list[Score]:
+    return [score for contest in contests for score in contest.scores]
+
+
+def frameworks_of(contests: Iterable[Contest]) -> list[str]:
+    return in_order(score.case.framework for score in scores_of(contests))
+
+
+def timed_frameworks(contests: Iterable[Contest]) -> list[str]:
+    return in_order(framework for contest in contests for framework in contest.entries)
+
+
+def dtypes_of(contests: Iterable[Contest]) -> list[str]:
+    return in_order((contest.case.dtype for contest in contests), DTYPE_ORDER)
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` items, evenly spaced from the first to the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[round(step * (len(items) - 1) / (most - 1))] for step in range(most)]

@@ -1,0 +1,29 @@
+"""Jinja2, set up so that every value is text unless it comes from a template."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from kernelscope.report import words
+from kernelscope.report.palette import look
+
+_environment = Environment(
+    loader=PackageLoader("kernelscope"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters |= {"listing": words.listing, "counted": words.counted}
+_environment.globals["look"] = look
+
+
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_environment.get_template(template).render(verbatim=_verbatim, **values))
+
+
+def _verbatim(name: str) -> Markup:
+    """A style sheet or script from the templates' folder, to be inlined as it is."""
+    assert _environment.loader
+    return Markup(_environment.loader.get_source(_environment, name)[0])

@@ -1,0 +1,83 @@
+"""Numbers and lists as a reader expects them. What was not measured is a dash, never 0."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from kernelscope.analysis.statistics import Estimate
+
+MISSING = "–"
+NO_BREAK = "\N{NO-BREAK SPACE}"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """At least `digits` significant digits, and never an exponent."""
+    if value is None or math.isnan(value):
+        return MISSING
+    if value == 0 or math.isinf(value):
+        return f"{value:g}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    return MISSING if value is None else f"{number(value)}{NO_BREAK}{unit}"
+
+
+def percent(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.1f}%"
+
+
+def times(ratio: float | None) -> str:
+    if ratio is None:
+        return MISSING
+    return f"{ratio:.2f}×" if 0.1 <= ratio < 10 else f"{number(ratio)}×"
+
+
+def interval(estimate: Estimate | None) -> str:
+    if estimate is None or estimate.low is None or estimate.high is None:
+        return ""
+    return "–".join(f"{end:.3f}" if end < 10 else number(end) for end in (estimate.low, estimate.high))
+
+
+def duration(time_us: float | None) -> str:
+    if time_us is None or time_us < 1e3:
+        return quantity(time_us, "µs")
+    return quantity(time_us / 1e3, "ms") if time_us < 1e6 else quantity(time_us / 1e6, "s")
+
+
+def error(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e+") if value else "0"
+
+
+def shape(sizes: Sequence[int]) -> str:
+    return "×".join(map(str, sizes))
+
+
+def day(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """ "a, b and c", each name once."""
+    items = list(dict.fromkeys(names))
+    if len(items) > most:
+        items[most - 1 :] = [f"{len(items) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def clipped(text: str, most: int) -> str:
+    """One printable line of at most `most` characters."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * most]).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
