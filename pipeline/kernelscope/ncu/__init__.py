@@ -1,0 +1,5 @@
+"""Nsight Compute's reports and CSV exports, read with no GPU and no ncu installed."""
+
+from kernelscope.ncu.files import read_profile
+
+__all__ = ["read_profile"]

@@ -1,0 +1,61 @@
+"""Any Nsight Compute file: tell its kind by its content, read it, and pick kernels by name."""
+
+import re
+from pathlib import Path
+
+from kernelscope.errors import UsageError
+from kernelscope.ncu.report_file import read_launches
+from kernelscope.records import KernelProfile
+
+# The largest reports in use are about 1 GB, and NVIDIA's reader holds a whole report in memory.
+MAX_BYTES = 4 * 10**9
+REPORT_MAGIC = (b"NVR\0", b"NVP\0")
+LFS_POINTER = b"version https://git-lfs"
+NAMES_SHOWN = 5
+
+
+def read_profile(path: Path, name_filter: str | None = None) -> list[KernelProfile]:
+    """The file's kernels, or those whose name contains `name_filter` or matches it as a regex."""
+    try:
+        kernels = _read(path)
+        if not kernels:
+            raise UsageError("no kernels were profiled in this file")
+        return _named(kernels, name_filter) if name_filter else kernels
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror or error}") from error
+
+
+def _read(path: Path) -> list[KernelProfile]:
+    size = path.stat().st_size
+    if size > MAX_BYTES:
+        raise UsageError(
+            f"{size / 1e9:.1f} GB is over the limit of {MAX_BYTES / 1e9:.0f} GB; "
+            "cut it down with `ncu --import FILE --kernel-name NAME --export SMALLER`"
+        )
+    with path.open("rb") as stream:
+        start = stream.read(len(LFS_POINTER))
+    if not start:
+        raise UsageError("the file is empty")
+    if start == LFS_POINTER:
+        raise UsageError("this is a Git LFS pointer, not the profile; fetch it with `git lfs pull`")
+    if start.startswith(REPORT_MAGIC):
+        return [kernel for kernel, _ in read_launches(path)]
+    raise UsageError("not a Nsight Compute report")
+
+
+def _named(kernels: list[KernelProfile], pattern: str) -> list[KernelProfile]:
+    names = list(dict.fromkeys(kernel.kernel for kernel in kernels))
+    # Plain text comes first: C++ names are full of brackets and stars.
+    chosen = {name for name in names if pattern in name}
+    if not chosen:
+        try:
+            chosen = set(filter(re.compile(pattern).search, names))
+        except re.error as error:
+            raise UsageError(f"{pattern!r} is in no kernel's name, and is no regex: {error}") from error
+    if not chosen:
+        shown = "; ".join(name[:80] for name in names[:NAMES_SHOWN])
+        more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+        raise UsageError(f"no kernel matches {pattern!r}; it has {shown}{more}")
+    return [kernel for kernel in kernels if kernel.kernel in chosen]
