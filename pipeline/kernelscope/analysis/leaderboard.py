@@ -1,0 +1,135 @@
+"""Rankings by geometric mean time over the shapes of a suite, which is an experiment."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import geometric_mean
+
+from kernelscope.analysis.latest import Measurement, in_time_order
+from kernelscope.analysis.techniques import ReadFile, Technique, find_techniques, read_sources
+from kernelscope.records import Case, Sweep
+
+TechniquesOf = Callable[[Measurement], list[Technique]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    rank: int
+    contender: str
+    geomean_us: float
+    speedup: float | None  # the geometric mean of its paired ratios to torch
+    source_sha256: str | None
+    evidence: list[str]  # "measured here" or "imported", and "profiled" if every shape has counters
+    techniques: list[Technique]
+    sweep_id: str
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """Contenders on equal terms: one suite, op, dtype, GPU and timing mode, and the same shapes."""
+
+    suite: str
+    op: str
+    dtype: str
+    gpu: str
+    timing: str
+    shapes: list[tuple[int, ...]]
+    entries: list[Entry]
+    left_out: dict[str, str]  # contender -> why it has no rank
+
+    @property
+    def title(self) -> str:
+        return f"{self.suite}: {self.op} {self.dtype} on {self.gpu}, {self.timing} timing"
+
+
+def leaderboards(sweeps: Sequence[Sweep], read_file: ReadFile) -> list[Leaderboard]:
+    groups: dict[tuple[str, ...], list[Measurement]] = defaultdict(list)
+    for measurement in in_time_order(sweeps):
+        groups[measurement.sweep.info.experiment, *_terms(measurement.score.case)].append(measurement)
+
+    read_once, found = cache(read_file), {}
+
+    def techniques_of(measurement: Measurement) -> list[Technique]:
+        sweep, score = measurement
+        if not (build := score.result.build):
+            return []
+        key = (score.case.dtype, *build.sources.items())
+        if key not in found:
+            found[key] = find_techniques(read_sources(sweep.info.id, build, read_once), score.case.dtype)
+        return found[key]
+
+    boards = [_board(group, techniques_of) for _, group in sorted(groups.items())]
+    return [board for board in boards if board.shapes]
+
+
+def _terms(case: Case) -> tuple[str, str, str, str]:
+    return case.op, case.dtype, case.gpu, case.timing
+
+
+def _board(measurements: list[Measurement], techniques_of: TechniquesOf) -> Leaderboard:
+    """The shapes are those of the newest sweep, less any on which nothing could be ranked."""
+    newest, terms = measurements[-1].sweep, _terms(measurements[-1].score.case)
+    timed = {score.case.workload_key for _, score in measurements if score.ranked}
+    planned = [case for case in newest.info.cases if _terms(case) == terms]
+    planned += [score.case for sweep, score in measurements if sweep is newest]
+    shapes = {case.workload_key: case.shape for case in planned if case.workload_key in timed}
+
+    contenders: dict[str, dict[str, Measurement]] = defaultdict(dict)
+    for measurement in measurements:
+        if (case := measurement.score.case).workload_key in shapes:
+            contenders[case.contender][case.workload_key] = measurement
+
+    qualified, left_out = [], {}
+    for contender, by_workload in contenders.items():
+        current = _of_newest_source(list(by_workload.values()))
+        if obstacle := _obstacle(current, len(shapes)):
+            left_out[contender] = obstacle
+        else:
+            qualified.append(current)
+    qualified.sort(key=_geomean_us)
+    entries = [_entry(rank, results, techniques_of) for rank, results in enumerate(qualified, start=1)]
+    return Leaderboard(newest.info.experiment, *terms, list(shapes.values()), entries, left_out)
+
+
+def _of_newest_source(results: list[Measurement]) -> list[Measurement]:
+    """A mean must not mix two revisions of a file."""
+    results = sorted(results, key=lambda result: result.score.workload.measured_at)
+    digests = {_digest(result) for result in results if result.sweep is results[-1].sweep}
+    return [result for result in results if _digest(result) in digests]
+
+
+def _digest(measurement: Measurement) -> str | None:
+    build = measurement.score.result.build
+    return build.source_sha256 if build else None
+
+
+def _obstacle(results: list[Measurement], shape_count: int) -> str | None:
+    for _, score in results:
+        if not score.ranked:
+            status = "not timed" if score.result.status == "ok" else score.result.status
+            return f"{score.flags[-1] if score.flags else status} on {score.case.workload_name}"
+    if len(results) < shape_count:
+        return f"its current source was measured on {len(results)} of {shape_count} shapes"
+    return None
+
+
+def _geomean_us(results: list[Measurement]) -> float:
+    return geometric_mean(score.time_us for _, score in results if score.time_us)
+
+
+def _entry(rank: int, results: list[Measurement], techniques_of: TechniquesOf) -> Entry:
+    speedups = [score.speedup.value for _, score in results if score.speedup]
+    evidence = ["imported" if any(sweep.imported for sweep, _ in results) else "measured here"]
+    if all(score.result.profile for _, score in results):
+        evidence.append("profiled")
+    return Entry(
+        rank=rank,
+        contender=results[-1].score.case.contender,
+        geomean_us=_geomean_us(results),
+        speedup=geometric_mean(speedups) if len(speedups) == len(results) else None,
+        source_sha256=_digest(results[-1]),
+        evidence=evidence,
+        techniques=techniques_of(results[-1]),
+        sweep_id=results[-1].sweep.info.id,
+    )

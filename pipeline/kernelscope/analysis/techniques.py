@@ -1,0 +1,67 @@
+"""The optimisations that a kernel's source shows, each with the line that shows it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from kernelscope.analysis.uncommented import uncommented
+from kernelscope.records import Build
+
+ReadFile = Callable[[str, str], bytes]  # (sweep id, file in its folder) -> content
+
+PATTERNS = {
+    "autotuning": r"\bautotune\s*\(|\bautotune_effort\s*=(?!\s*.none)|max-autotune",
+    "warps": r"\bnum_warps[\"']?\s*[=:]|\bk?(?:num_?)?warps(?:_?per_?block)?\s*=[^=]",
+    "stages": r"\bnum_stages[\"']?\s*[=:]|\bk?(?:num_?)?stages\s*=[^=]",
+    "vector width": (
+        r"\b(?:float[24]|u?int[24]|double2|(?:__)?half2|(?:__)?nv_bfloat162)\b"
+        r"|\b(?:ld|st)\.global[\w.:]*\.v[248]\b|\b(?:alignas|__align__)\(16\)|\btl\.max_contiguous\s*\("
+    ),
+    "TMA": (
+        r"\bcp\.async\.bulk|\bCUtensorMap\b|\bmake_tensor_descriptor\s*\(|\bTensorDescriptor[.(]"
+        r"|[\"']tensor_descriptor[\"']"
+    ),
+    "tensor cores": r"\bwgmma\.mma_async|\bmma\.sync|\bmma_sync\s*\(|\btcgen05\.mma",
+    "cache hints": (
+        r"\b(?:eviction_policy|cache_modifier|load_eviction_policies)\s*=|\b__(?:ldg|ldc[asgv]|stc[sg]|stwt)\s*\("
+        r"|\bL[12]::(?:evict_\w+|no_allocate|cache_hint)|\b(?:ld|st)\.global\.(?:nc|cs|cg)\b"
+    ),
+}
+# The compiler puts a tile product on tensor cores for every dtype but IEEE fp32.
+TILE_PRODUCT = r"\b[th]l\.dot(?:_scaled)?\s*\("
+HELION_TILE_PRODUCT = r"\btorch\.(?:addmm|baddbmm|bmm|matmul)\s*\(.*\[.*tile"
+
+
+@dataclass(frozen=True)
+class Technique:
+    name: str
+    file: str
+    line: int
+    code: str
+
+
+def read_sources(sweep_id: str, build: Build, read_file: ReadFile) -> dict[str, str]:
+    """The text of each file, the same with or without a BOM and CRLF."""
+    return {
+        name: "\n".join(
+            line.decode("utf-8-sig", "replace") for line in read_file(sweep_id, path).splitlines()
+        )
+        for name, path in build.sources.items()
+    }
+
+
+def find_techniques(sources: Mapping[str, str], dtype: str) -> list[Technique]:
+    """The first sign of each technique in the code, which is never a comment or a message."""
+    patterns = dict(PATTERNS)
+    if dtype == "fp32":
+        del patterns["tensor cores"]
+    else:
+        patterns["tensor cores"] += f"|{TILE_PRODUCT}|{HELION_TILE_PRODUCT}"
+    found: dict[str, Technique] = {}
+    for file, source in sources.items():
+        code = uncommented(file, source)
+        for name, pattern in patterns.items():
+            if name not in found and (sign := re.search(pattern, code, re.IGNORECASE)):
+                above = code.count("\n", 0, sign.start())
+                found[name] = Technique(name, file, above + 1, source.split("\n")[above].strip())
+    return [found[name] for name in patterns if name in found]

@@ -1,0 +1,74 @@
+"""The four formats. In each of them, names from users stay text."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from rich.cells import cell_len
+
+NOT_MEASURED = "-"
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# An underscore inside a word, as in vector_add, starts no emphasis.
+MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Column(NamedTuple):
+    title: str
+    numeric: bool = False
+
+
+def number(value: float | None, pattern: str = "{:,.1f}") -> str:
+    return NOT_MEASURED if value is None else pattern.format(value)
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, or escape sequences that a terminal would obey."""
+    return CONTROL_CHARACTERS.sub(" ", text)
+
+
+def markdown_text(text: str) -> str:
+    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))
+
+
+def print_table(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned by hand, because rich's own tables cut figures short to fit the window."""
+    titles = [column.title for column in columns]
+    body = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, cells)) for cells in zip(titles, *body, strict=True)]
+    for row in [titles, ["-" * width for width in widths], *body]:
+        cells = []
+        for cell, column, width in zip(row, columns, widths, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if column.numeric else cell + padding)
+        print("  ".join(cells).rstrip())
+
+
+def print_markdown(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+    titles = [column.title for column in columns]
+    rule = ["---:" if column.numeric else "---" for column in columns]
+    for row in [titles, rule, *(map(markdown_text, row) for row in rows)]:
+        print(f"| {' | '.join(row)} |")
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value).decode(), indent=2))
+
+
+def print_csv(keys: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(keys)
+    writer.writerows([_csv_cell(row[key]) for key in keys] for row in rows)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        text = one_line(value)
+        return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+    return value

@@ -1,0 +1,138 @@
+"""Reaching MLflow: where the store is, and giving up quickly when it does not answer."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelscope.errors import UsageError
+from kernelscope.journal import store_folder
+from kernelscope.records import digest
+from kernelscope.tracking import sqlite_store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+EXPERIMENT_TAG = "kernelscope.experiment"
+SQLITE = "sqlite:///"
+DATABASES = re.compile(r"(postgresql|mysql|mssql)\b")
+# After a failure the store is left alone for ten times what the failure cost, and at most a minute.
+REST_FACTOR = 10
+LONGEST_REST_S = 60
+
+
+class StoreUnavailable(UsageError):
+    """The tracking server or database cannot be reached. The sweeps' folders are not affected."""
+
+
+class Connection:
+    def __init__(self) -> None:
+        default = store_folder() / "mlflow.db"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{default}"
+        self.sqlite_file: Path | None = None
+        if self.uri.startswith(SQLITE):
+            self.sqlite_file = Path(self.uri.removeprefix(SQLITE)).resolve()
+            self.uri = sqlite_store.uri_of(self.sqlite_file)
+        elif "://" not in self.uri or self.uri.startswith("file:"):
+            raise UsageError(
+                f"MLFLOW_TRACKING_URI={self.uri} is not supported: "
+                "name a server (http://HOST:PORT) or a database (sqlite:///FILE)"
+            )
+        # The default store keeps its key when its folder is moved.
+        self.key = "default" if self.sqlite_file == default.resolve() else digest(self._redact(self.uri))
+        self._failure, self._retry_at = "", 0.0
+
+    @property
+    def name(self) -> str:
+        return str(self.sqlite_file or self._redact(self.uri))
+
+    @property
+    def exists(self) -> bool:
+        return self.sqlite_file is None or self.sqlite_file.exists()
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        import sqlalchemy
+        from mlflow import MlflowClient
+
+        if self.sqlite_file:
+            sqlite_store.prepare(self.sqlite_file, EXPERIMENT_TAG)
+        elif DATABASES.match(self.uri):  # MLflow would keep trying for over a minute
+            sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool).connect().close()
+        return MlflowClient(self.uri)
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Turns every way in which the store can fail into StoreUnavailable."""
+        import sqlite3
+
+        from mlflow.exceptions import MlflowException
+        from requests import RequestException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        started = time.monotonic()
+        if started < self._retry_at:
+            raise StoreUnavailable(self._failure)
+        try:
+            yield
+        except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
+            now = time.monotonic()
+            self._retry_at = now + min(REST_FACTOR * (now - started), LONGEST_REST_S) * (now - started > 1)
+            self._failure = f"the store at {self.name} is unavailable: {self._redact(_root_cause(error))}"
+            raise StoreUnavailable(self._failure) from error
+
+    def experiment_id(self, name: str) -> str:
+        """kernelscope/NAME, with a number after it if the name is taken by a deleted experiment."""
+        from mlflow.exceptions import MlflowException
+
+        title, copies = f"kernelscope/{name[:200]}", 1
+        while found := self.client.get_experiment_by_name(title):
+            if found.lifecycle_stage == "active":
+                return found.experiment_id
+            copies += 1
+            title = f"kernelscope/{name[:200]} ({copies})"
+        location = sqlite_store.artifact_location(self.sqlite_file, title) if self.sqlite_file else None
+        try:
+            return self.client.create_experiment(title, location, {EXPERIMENT_TAG: name})
+        except MlflowException:
+            if found := self.client.get_experiment_by_name(title):  # another sweep was quicker
+                return found.experiment_id
+            raise
+
+    def search(
+        self, experiment_ids: list[str], tags: dict[str, str], deleted_too: bool = False
+    ) -> "list[Run]":
+        """Oldest first. The values are digests and run ids, so no user's text reaches a filter."""
+        from mlflow.entities import ViewType
+
+        condition = " and ".join(f"tags.`{name}` = '{value}'" for name, value in tags.items())
+        view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+        runs: list[Run] = []
+        token = None
+        while experiment_ids:
+            page = self.client.search_runs(experiment_ids, condition, view, page_token=token)
+            runs += page
+            if not (token := page.token):
+                break
+        return runs[::-1]
+
+    def experiment_ids(self) -> list[str]:
+        from mlflow.entities import ViewType
+
+        ours = self.client.search_experiments(ViewType.ALL, filter_string="name LIKE 'kernelscope/%'")
+        return [experiment.experiment_id for experiment in ours]
+
+    @staticmethod
+    def _redact(text: str) -> str:
+        return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,39 @@
+"""The names on which the writer of a store and its readers agree."""
+
+from kernelscope.journal import Journal
+from kernelscope.records import Result, Sweep
+from kernelscope.tracking.privacy import anonymous_info, anonymous_workload
+
+KIND_TAG = "kernelscope.kind"
+SWEEP_TAG = "kernelscope.sweep"
+SWEEP_KEY_TAG = "kernelscope.sweep_key"  # a digest of the id, which is safe inside a filter
+CASE_TAG = "kernelscope.case"
+WRITER_TAG = "kernelscope.writer"  # the copy of the sweep's folder that logged last
+IMPORTED_TAG = "kernelscope.imported"
+PARENT_TAG = "mlflow.parentRunId"
+
+SNAPSHOT = "snapshot.json"  # an ended sweep in one artifact, to be read in one request
+RECORDS = ("sweep.json", "config.yaml", SNAPSHOT)  # the parent's other top-level files are attachments
+IMPORTED_MARK = ".imported"
+
+
+def is_imported(journal: Journal) -> bool:
+    return (journal.folder / IMPORTED_MARK).exists()
+
+
+def read_folder(journal: Journal, run_ids: dict[str, str]) -> Sweep:
+    workloads = [anonymous_workload(workload) for workload in journal.read_workloads()]
+    info = anonymous_info(journal.read_info())
+    return Sweep(info=info, workloads=workloads, run_ids=run_ids, imported=is_imported(journal))
+
+
+def files_of(result: Result) -> list[str]:
+    sources = result.build.sources.values() if result.build else ()
+    named = [*sources, result.log, result.profile.report if result.profile else None]
+    return [relative for relative in named if relative]
+
+
+def files_of_sweep(sweep: Sweep) -> list[str]:
+    named = [relative for workload in sweep.workloads for r in workload.results for relative in files_of(r)]
+    named += [imported.profile.report for imported in sweep.info.profiles if imported.profile.report]
+    return sorted(set(named))

@@ -1,0 +1,62 @@
+"""A SQLite store that is created whole or not at all, and still opens after its folder has moved."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+
+from kernelscope.records import digest
+
+BUSY_TIMEOUT_S = 20
+
+
+def uri_of(database: Path) -> str:
+    return f"sqlite:///{database}"
+
+
+def artifact_location(database: Path, experiment: str) -> str:
+    """Beside the database, so that the two move together."""
+    return (database.parent / "artifacts" / digest(experiment)).as_uri()
+
+
+def prepare(database: Path, experiment_tag: str) -> None:
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(database.with_name(f".{database.name}.lock")):
+        if not database.exists():
+            _create(database)
+        _follow_move(database, experiment_tag)
+
+
+def _create(database: Path) -> None:
+    """MLflow's migrations take seconds, and leave a useless file if they are raced or killed."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory(dir=database.parent, prefix=".partial-") as folder:
+        draft = Path(folder, database.name)
+        MlflowClient(uri_of(draft)).search_experiments()
+        draft.replace(database)
+
+
+def _follow_move(database: Path, experiment_tag: str) -> None:
+    """MLflow finds artifacts by absolute URIs, and has no call that changes them."""
+    with closing(sqlite3.connect(database, timeout=BUSY_TIMEOUT_S)) as tables, tables:
+        if not tables.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiment_tags'").fetchone():
+            return
+        ours = tables.execute(
+            "SELECT experiment_id, artifact_location FROM experiments "
+            "JOIN experiment_tags USING (experiment_id) WHERE key = ?",
+            [experiment_tag],
+        )
+        for experiment_id, old in ours.fetchall():
+            new = (database.parent / "artifacts" / old.rpartition("/")[2]).as_uri()
+            if old.startswith("file:") and old != new:
+                move = {"id": experiment_id, "old": old, "new": new}
+                tables.execute(
+                    "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :id", move
+                )
+                tables.execute(
+                    "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) WHERE experiment_id = :id",
+                    move,
+                )

@@ -1,0 +1,186 @@
+"""Brings a sweep's runs up to date with its folder. Every step can be repeated after a kill.
+
+The parent run's artifacts mirror the folder, so that a store can be read from another machine.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from mlflow.entities import Metric, Param, Run, RunTag
+
+from kernelscope.analysis.scores import score_workload
+from kernelscope.journal import Journal
+from kernelscope.records import Sweep, SweepInfo, Workload, digest
+from kernelscope.tracking import layout
+from kernelscope.tracking.connection import Connection
+from kernelscope.tracking.ledger import Ledger, changing_files
+from kernelscope.tracking.privacy import anonymous_info, anonymous_log, anonymous_workload
+from kernelscope.tracking.runs import Parent, RunContent, artifact_name, case_run, profile_run, texts
+
+GROUP_TAG = "kernelscope.group"  # the runs that are written together: a workload, or an imported file
+IDENTITY_TAG = "kernelscope.identity"
+
+
+class Writer:
+    def __init__(self, connection: Connection, journal: Journal) -> None:
+        self.connection, self.client, self.journal = connection, connection.client, journal
+        self.ledger = Ledger.read(journal, connection.key)
+        self.info_json = (journal.folder / "sweep.json").read_bytes()
+        self.info = anonymous_info(msgspec.json.decode(self.info_json, type=SweepInfo))
+        self.config_yaml = msgspec.yaml.encode(self.info.config)
+        self.parent = self._find_or_create_parent()
+
+    def log(self, only: Collection[str] | None) -> None:
+        if self.ledger.lacks("sweep.json", self.info_json):
+            self._reopen()
+            self._log_info()
+            self._record("sweep.json", self.info_json)
+        names = (
+            changing_files(self.journal)[1:] if only is None else [f"workloads/{key}.json" for key in only]
+        )
+        for relative in names:
+            content = (self.journal.folder / relative).read_bytes()
+            if not self.ledger.lacks(relative, content):
+                continue
+            if relative.startswith("workloads/"):
+                self._reopen()
+                self._log_workload(anonymous_workload(msgspec.json.decode(content, type=Workload)))
+            else:
+                self._upload(self.parent.run_id, {artifact_name(PurePosixPath(relative).name): content})
+            self._record(relative, content)
+
+    def close(self, status: str) -> None:
+        if self.ledger.ended_as == status:
+            return
+        sweep = layout.read_folder(self.journal, self.ledger.run_ids)
+        self._upload(self.parent.run_id, {layout.SNAPSHOT: msgspec.json.encode(sweep)})
+        self.client.log_batch(self.parent.run_id, tags=_tags(_summary(sweep)))
+        self.client.set_terminated(self.parent.run_id, status)
+        self.ledger.ended_as = status
+        self._save()
+
+    def _find_or_create_parent(self) -> Parent:
+        experiment_id = self.connection.experiment_id(self.info.experiment)
+        marks = {layout.KIND_TAG: "sweep", layout.SWEEP_KEY_TAG: digest(self.info.id)}
+        if found := self.connection.search([experiment_id], marks):
+            run = found[0]
+        else:
+            tags = {**marks, layout.SWEEP_TAG: self.info.id, layout.WRITER_TAG: self.ledger.writer}
+            name = f"{self.info.experiment[:200]} {self.info.id}"
+            run = self.client.create_run(experiment_id, int(self.info.started_at * 1000), tags, name)
+        if self.ledger.parent != run.info.run_id:
+            self.ledger = Ledger(parent=run.info.run_id, writer=self.ledger.writer)
+            self._save()
+        self.is_open = run.info.status == "RUNNING" and run.data.tags[layout.WRITER_TAG] == self.ledger.writer
+        return Parent(experiment_id, run.info.run_id)
+
+    def _reopen(self) -> None:
+        if self.ledger.ended_as:
+            self.ledger.ended_as = None
+            self._save()
+        if not self.is_open:
+            self.client.set_tag(self.parent.run_id, layout.WRITER_TAG, self.ledger.writer)
+            self.client.update_run(self.parent.run_id, "RUNNING")
+            self.is_open = True
+
+    def _log_info(self) -> None:
+        info = self.info
+        for imported in info.profiles:
+            self._keep_file(imported.profile.report)
+            self._log_group(
+                imported.sha256, {imported.sha256: profile_run(imported, self.parent)}, info.started_at
+            )
+        facts = {"overrides": " ".join(info.overrides), "notes": "\n".join(info.notes)}
+        facts[layout.IMPORTED_TAG] = str(layout.is_imported(self.journal))
+        params = [Param("experiment", info.experiment), Param("sweep_id", info.id)]
+        self.client.log_batch(self.parent.run_id, params=params, tags=_tags(texts(facts)))
+        self._upload(
+            self.parent.run_id, {"sweep.json": msgspec.json.encode(info), "config.yaml": self.config_yaml}
+        )
+
+    def _log_workload(self, workload: Workload) -> None:
+        for result in workload.results:
+            for relative in layout.files_of(result):
+                self._keep_file(relative, is_log=relative == result.log)
+        runs = {
+            score.case.key: case_run(score, self.journal.folder, self.config_yaml, self.parent)
+            for score in score_workload(workload)
+        }
+        self.ledger.run_ids |= self._log_group(workload.key, runs, workload.measured_at)
+        self._upload(self.parent.run_id, {f"workloads/{workload.key}.json": msgspec.json.encode(workload)})
+
+    def _log_group(self, group: str, runs: dict[str, RunContent], started_at: float) -> dict[str, str]:
+        """Finishes or updates the runs that an earlier attempt left, and deletes those that are outdated."""
+        marks = {GROUP_TAG: digest(self.parent.run_id, group)}
+        kept: dict[str, Run] = {}
+        for run in self.connection.search([self.parent.experiment_id], marks):
+            key = run.data.tags[layout.CASE_TAG]
+            if key in runs and key not in kept and run.data.tags[IDENTITY_TAG] == runs[key].identity:
+                kept[key] = run
+                continue
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+            self.client.delete_run(run.info.run_id)
+
+        marks |= {layout.PARENT_TAG: self.parent.run_id, layout.SWEEP_TAG: self.info.id}
+        started_ms = int(started_at * 1000)
+        for key, content in runs.items():
+            if key not in kept:
+                tags = {**marks, layout.CASE_TAG: key, IDENTITY_TAG: content.identity}
+                kept[key] = self.client.create_run(
+                    self.parent.experiment_id, started_ms, tags, content.name[:250]
+                )
+            self._fill(kept[key], content, started_ms)
+        return {key: run.info.run_id for key, run in kept.items()}
+
+    def _fill(self, run: Run, content: RunContent, time_ms: int) -> None:
+        known = run.data.metrics
+        metrics = [
+            Metric(name, value, time_ms, step=int(name in known))
+            for name, value in content.metrics.items()
+            if known.get(name) != value
+        ]
+        params = [Param(name, value) for name, value in content.params.items()]
+        self.client.log_batch(run.info.run_id, metrics, params, _tags(content.tags))
+        self._upload(run.info.run_id, content.artifacts)
+        self.client.set_terminated(run.info.run_id, "FAILED" if content.failed else "FINISHED", time_ms)
+
+    def _keep_file(self, relative: str | None, is_log: bool = False) -> None:
+        if relative is None or relative in self.ledger.logged:
+            return
+        path, name = self.journal.folder / relative, PurePosixPath(artifact_name(relative))
+        with tempfile.TemporaryDirectory() as folder:
+            renamed = Path(folder, name.name)
+            if is_log:
+                renamed.write_bytes(anonymous_log(path.read_bytes()))
+            else:
+                renamed.symlink_to(path)
+            self.client.log_artifact(self.parent.run_id, str(renamed), str(name.parent))
+        self.ledger.logged[relative] = name.parent.name
+
+    def _upload(self, run_id: str, files: dict[str, bytes]) -> None:
+        """File by file, since only then does a reader never see half of one."""
+        with tempfile.TemporaryDirectory() as folder:
+            for relative, content in files.items():
+                subfolder, _, name = relative.rpartition("/")
+                Path(folder, name).write_bytes(content)
+                self.client.log_artifact(run_id, str(Path(folder, name)), subfolder or None)
+
+    def _record(self, relative: str, content: bytes) -> None:
+        self.ledger.note(relative, content)
+        self._save()
+
+    def _save(self) -> None:
+        self.ledger.write(self.journal, self.connection.key)
+
+
+def _tags(tags: dict[str, str]) -> list[RunTag]:
+    return [RunTag(name, value) for name, value in tags.items()]
+
+
+def _summary(sweep: Sweep) -> dict[str, str]:
+    statuses = Counter(result.status for workload in sweep.workloads for result in workload.results)
+    return texts({"cases": ", ".join(f"{count} {status}" for status, count in statuses.items())})
