@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from kernelscope.errors import UsageError
+from kernelscope.ncu.csv_file import read_csv
 from kernelscope.ncu.report_file import read_launches
 from kernelscope.records import KernelProfile
 
@@ -42,7 +43,7 @@ def _read(path: Path) -> list[KernelProfile]:
         raise UsageError("this is a Git LFS pointer, not the profile; fetch it with `git lfs pull`")
     if start.startswith(REPORT_MAGIC):
         return [kernel for kernel, _ in read_launches(path)]
-    raise UsageError("not a Nsight Compute report")
+    return read_csv(path)
 
 
 def _named(kernels: list[KernelProfile], pattern: str) -> list[KernelProfile]:

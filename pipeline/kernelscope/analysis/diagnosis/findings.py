@@ -11,7 +11,7 @@ from kernelscope.analysis.diagnosis.limiter import (
 )
 from kernelscope.ncu.derive import TENSOR_PIPE_IN_USE_PCT
 from kernelscope.ncu.metrics import total
-from kernelscope.records import Device, KernelProfile, Profile, Work
+from kernelscope.records import Device, KernelProfile, Profile, RuleResult, Work
 
 # Misaligned rows cost up to a quarter more sectors or wavefronts; a bad stride costs double or worse.
 WASTEFUL = 1.5
@@ -55,6 +55,13 @@ class _Call:
     def ratio(self, metric: str, other: str) -> float:
         return self[metric] / self[other] if self[other] else 0
 
+    def rule(self, name: str) -> str | None:
+        """A details page lacks the counters, but has what Nsight Compute made of them."""
+        for rule in self.profile.rules:
+            if rule.name == name and (rule.estimated_speedup_pct or 0) >= 100 * (1 - 1 / WASTEFUL):
+                return quote(rule)
+        return None
+
     @property
     def traffic_ratio(self) -> float:
         """DRAM bytes over the least that the op needs; 0 where either is unknown."""
@@ -77,6 +84,11 @@ def diagnose(profile: Profile, work: Work | None, device: Device | None, dtype: 
     return Diagnosis(limiter, evidence, findings)
 
 
+def quote(rule: RuleResult) -> str:
+    first_sentence = rule.message.split(". ")[0].rstrip(".")
+    return f'Nsight Compute\'s rule {rule.name} says "{first_sentence}"'
+
+
 def _at_the_limit(call: _Call) -> bool:
     """A saturated unit is the limit only when all that it does is needed."""
     if call["dram_pct"] >= SATURATED_PCT and 0 < call.traffic_ratio < EXTRA_TRAFFIC:
@@ -92,6 +104,8 @@ def _uncoalesced(call: _Call) -> Finding | None:
         evidence += f" ({per_request:.1f} sectors per load request)" if per_request else ""
     elif not excess and per_request >= WASTEFUL * MOST_SECTORS_PER_REQUEST:
         evidence = f"global loads touch {per_request:.1f} sectors per request"
+    elif not excess and (quoted := call.rule("UncoalescedGlobalAccess")):
+        evidence = quoted
     else:
         return None
     return Finding("uncoalesced", evidence, "Let neighbouring threads access neighbouring addresses.")
@@ -100,10 +114,13 @@ def _uncoalesced(call: _Call) -> Finding | None:
 def _bank_conflicts(call: _Call) -> Finding | None:
     # The hardware's conflict counter also counts waits for other L1 traffic, so it cannot decide.
     excess = call.ratio("shared_wavefronts", "ideal_shared_wavefronts")
-    if excess < WASTEFUL or call.profile.metrics.get("shared_pct", 100) < SHARED_MATTERS_PCT:
+    if excess >= WASTEFUL and call.profile.metrics.get("shared_pct", 100) >= SHARED_MATTERS_PCT:
+        evidence = f"shared memory accesses take {excess:.1f}× the wavefronts that they need"
+        evidence += f" ({call['bank_conflicts']:,.0f} bank conflicts)" if call["bank_conflicts"] else ""
+    elif not excess and (quoted := call.rule("UncoalescedSharedAccess")):
+        evidence = quoted
+    else:
         return None
-    evidence = f"shared memory accesses take {excess:.1f}× the wavefronts that they need"
-    evidence += f" ({call['bank_conflicts']:,.0f} bank conflicts)" if call["bank_conflicts"] else ""
     return Finding("bank conflicts", evidence, "Pad or swizzle the shared tile.")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelscope.analysis.diagnosis.findings import Diagnosis, diagnose
+from kernelscope.analysis.diagnosis.findings import Diagnosis, diagnose, quote
 from kernelscope.analysis.diagnosis.limiter import top_stall
 from kernelscope.analysis.scores import Score
 from kernelscope.ncu.metrics import total
@@ -75,10 +75,7 @@ def _reasons(slow: _Side, fast: _Side) -> Iterator[str]:
     estimated = [rule for rule in slow.call.rules if rule.estimated_speedup_pct]
     if estimated:
         rule = max(estimated, key=lambda rule: rule.estimated_speedup_pct or 0)
-        yield (
-            f"Nsight Compute's rule {rule.name} estimates a gain of {rule.estimated_speedup_pct:.0f}%: "
-            f"{rule.message.split('. ')[0].rstrip('.')}."
-        )
+        yield f"{quote(rule)}, and estimates a gain of {rule.estimated_speedup_pct:.0f}%."
 
 
 def _differences(slow: _Side, fast: _Side) -> Iterator[str]:
