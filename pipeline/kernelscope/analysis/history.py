@@ -27,7 +27,8 @@ class Revision:
 
     @property
     def title(self) -> str:
-        return f"{self.op} {self.contender} on {self.gpu}: {self.previous_sha256[:12]} -> {self.source_sha256[:12]}"
+        digests = f"{self.previous_sha256[:12]} -> {self.source_sha256[:12]}"
+        return f"{self.op} {self.contender} on {self.gpu}: {digests}"
 
     @property
     def speedup(self) -> float | None:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 EXPERIMENT_TAG = "kernelscope.experiment"
 SQLITE = "sqlite:///"
 DATABASES = re.compile(r"(postgresql|mysql|mssql)\b")
-# After a failure the store is left alone for ten times what the failure cost, and at most a minute.
-REST_FACTOR = 10
-LONGEST_REST_S = 60
+# A server that hangs must not cost its time-out for every workload. A refusal is quick, and is tried again.
+SLOW_FAILURE_S = 3
+REST_S = 60
 
 
 class StoreUnavailable(UsageError):
@@ -72,7 +72,6 @@ class Connection:
         import sqlite3
 
         from mlflow.exceptions import MlflowException
-        from requests import RequestException
         from sqlalchemy.exc import SQLAlchemyError
 
         started = time.monotonic()
@@ -80,9 +79,9 @@ class Connection:
             raise StoreUnavailable(self._failure)
         try:
             yield
-        except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
-            now = time.monotonic()
-            self._retry_at = now + min(REST_FACTOR * (now - started), LONGEST_REST_S) * (now - started > 1)
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+            if time.monotonic() - started > SLOW_FAILURE_S:
+                self._retry_at = time.monotonic() + REST_S
             self._failure = f"the store at {self.name} is unavailable: {self._redact(_root_cause(error))}"
             raise StoreUnavailable(self._failure) from error
 

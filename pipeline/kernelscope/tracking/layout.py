@@ -1,5 +1,8 @@
 """The names on which the writer of a store and its readers agree."""
 
+import re
+from pathlib import PurePosixPath
+
 from kernelscope.journal import Journal
 from kernelscope.records import Result, Sweep
 from kernelscope.tracking.privacy import anonymous_info, anonymous_workload
@@ -17,8 +20,19 @@ RECORDS = ("sweep.json", "config.yaml", SNAPSHOT)  # the parent's other top-leve
 IMPORTED_MARK = ".imported"
 
 
+def artifact_name(name: str) -> str:
+    """A relative path that can pass through MLflow's URLs unchanged."""
+    parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
+    return "/".join(re.sub(r"[^\w. -]", "_", part) for part in parts) or "_"
+
+
 def is_imported(journal: Journal) -> bool:
     return (journal.folder / IMPORTED_MARK).exists()
+
+
+def mark_imported(journal: Journal) -> None:
+    journal.folder.mkdir(parents=True, exist_ok=True)
+    (journal.folder / IMPORTED_MARK).touch()
 
 
 def read_folder(journal: Journal, run_ids: dict[str, str]) -> Sweep:

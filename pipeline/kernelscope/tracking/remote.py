@@ -3,22 +3,46 @@
 import shutil
 import tempfile
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 import msgspec
-from mlflow.entities import Run
 
+from kernelscope.errors import UsageError
 from kernelscope.journal import Journal
 from kernelscope.records import Sweep
 from kernelscope.tracking import layout
 from kernelscope.tracking.connection import Connection
-from kernelscope.tracking.runs import artifact_name
+from kernelscope.tracking.merge import merge
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 
 @dataclass(frozen=True)
 class RemoteSweep:
     connection: Connection
-    parent: Run
+    parent: "Run"
+
+    @classmethod
+    def all(cls, connection: Connection) -> "dict[str, RemoteSweep]":
+        """By id. A deleted run is included unless its sweep was imported again."""
+        if not connection.exists:
+            return {}
+        with connection.reaching():
+            runs = connection.search(
+                connection.experiment_ids(), {layout.KIND_TAG: "sweep"}, deleted_too=True
+            )
+        sweeps = sorted((cls(connection, run) for run in runs), key=lambda sweep: sweep.is_active)
+        return {sweep.parent.data.tags[layout.SWEEP_TAG]: sweep for sweep in sweeps}
+
+    @property
+    def is_active(self) -> bool:
+        return self.parent.info.lifecycle_stage == "active"
+
+    @property
+    def writer(self) -> str:
+        return self.parent.data.tags[layout.WRITER_TAG]
 
     def read(self) -> Sweep | None:
         """None in the moment between the creation of its run and its first upload."""
@@ -28,14 +52,11 @@ class RemoteSweep:
         if "sweep.json" not in names:
             return None
         run = self.parent.info
-        children = self.connection.search([run.experiment_id], {layout.PARENT_TAG: run.run_id})
-        tags = {child.info.run_id: child.data.tags for child in children}
-        run_ids = {
-            tags[run_id][layout.CASE_TAG]: run_id for run_id in tags if layout.CASE_TAG in tags[run_id]
-        }
         with tempfile.TemporaryDirectory() as folder:
             for name in {"sweep.json", "workloads"} & names.keys():
-                self.connection.client.download_artifacts(run.run_id, name, folder)
+                self._download(name, folder)
+            children = self.connection.search([run.experiment_id], {layout.PARENT_TAG: run.run_id})
+            run_ids = {child.data.tags.get(layout.CASE_TAG, ""): child.info.run_id for child in children}
             sweep = layout.read_folder(Journal(Path(folder)), run_ids)
         sweep.imported = self.parent.data.tags.get(layout.IMPORTED_TAG) == "True"
         return sweep
@@ -44,19 +65,32 @@ class RemoteSweep:
         with tempfile.TemporaryDirectory() as folder:
             return self._download(relative, folder).read_bytes()
 
+    def attach(self, path: Path) -> None:
+        self.connection.client.log_artifact(self.parent.info.run_id, str(path))
+
     def copy_to(self, journal: Journal, sweep: Sweep) -> None:
         """Rebuilds its folder."""
         journal.write_info(sweep.info)
         for workload in sweep.workloads:
             journal.commit(workload)
+        if sweep.imported:
+            layout.mark_imported(journal)
         targets = {relative: relative for relative in layout.files_of_sweep(sweep)}
         for name, is_folder in self._listing().items():
             if not is_folder and name not in layout.RECORDS:
                 targets[name] = f"attachments/{name}"
         with tempfile.TemporaryDirectory() as folder:
             for artifact, relative in targets.items():
+                if {"/", ".."} & set(PurePosixPath(relative).parts):
+                    raise UsageError(f"sweep {sweep.info.id} names a file outside its folder: {relative!r}")
                 (journal.folder / relative).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(self._download(artifact, folder), journal.folder / relative)
+
+    def merge_into(self, journal: Journal) -> None:
+        if sweep := self.read():
+            with tempfile.TemporaryDirectory() as folder:
+                self.copy_to(Journal(Path(folder)), sweep)
+                merge(Journal(Path(folder)), journal)
 
     def _listing(self) -> dict[str, bool]:
         files = self.connection.client.list_artifacts(self.parent.info.run_id)
@@ -64,4 +98,4 @@ class RemoteSweep:
 
     def _download(self, relative: str, folder: str) -> Path:
         run_id = self.parent.info.run_id
-        return Path(self.connection.client.download_artifacts(run_id, artifact_name(relative), folder))
+        return Path(self.connection.client.download_artifacts(run_id, layout.artifact_name(relative), folder))

@@ -18,6 +18,7 @@ from kernelscope.output.names import case_title
 from kernelscope.output.results import CASE_KEYS, figures
 from kernelscope.output.tables import markdown_text
 from kernelscope.records import FAILURES, ImportedProfile, Profile, Result, digest
+from kernelscope.tracking.layout import artifact_name
 from kernelscope.tracking.privacy import anonymous_log
 
 DESCRIPTION = "mlflow.note.content"
@@ -99,12 +100,6 @@ def numbers(values: Mapping[str, float | None], prefix: str = "") -> dict[str, f
     """Without infinities, which MLflow would store as 1.8e308."""
     finite = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
     return {prefix + _key(name): float(value) for name, value in finite.items()}
-
-
-def artifact_name(name: str) -> str:
-    """A relative path that can pass through MLflow's URLs unchanged."""
-    parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
-    return "/".join(re.sub(r"[^\w. -]", "_", part) for part in parts) or "_"
 
 
 def _key(name: str) -> str:

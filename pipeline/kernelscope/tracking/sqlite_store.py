@@ -57,6 +57,7 @@ def _follow_move(database: Path, experiment_tag: str) -> None:
                     "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :id", move
                 )
                 tables.execute(
-                    "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) WHERE experiment_id = :id",
+                    "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) "
+                    "WHERE experiment_id = :id",
                     move,
                 )

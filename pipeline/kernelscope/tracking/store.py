@@ -7,47 +7,38 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from kernelscope.errors import UsageError
 from kernelscope.journal import Journal, replacing
-from kernelscope.records import FORMAT_VERSION, Sweep
-from kernelscope.tracking import layout
+from kernelscope.records import Sweep
+from kernelscope.tracking.catalog import Catalog, readable
 from kernelscope.tracking.connection import Connection, StoreUnavailable
-from kernelscope.tracking.ledger import Ledger, claim, is_meant_for
-
-if TYPE_CHECKING:
-    from kernelscope.tracking.remote import RemoteSweep
+from kernelscope.tracking.ledger import Ledger, claim
+from kernelscope.tracking.merge import merge
 
 # Processes take turns through each sweep's lock file, and the threads of one process through this.
 WRITING = threading.RLock()
-
-
-def sweep_lock(journal: Journal) -> BaseFileLock:
-    """Held while a sweep is being measured or logged. The system frees it when its process dies."""
-    return FileLock(journal.folder / ".tracking.lock", thread_local=False, is_singleton=True)
 
 
 class Store:
     def __init__(self) -> None:
         self.connection = Connection()
         self._open: dict[Journal, BaseFileLock] = {}
-        self._remote: dict[str, RemoteSweep] = {}
+        self._selected_from: Catalog | None = None
 
     def log(self, journal: Journal, only: Collection[str] | None = None) -> None:
-        """Log what is new in a folder, or in some of its workloads. Its run stays open until `close_run`."""
+        """Log what is new in a folder, or in some of its workloads. `close_run` ends its run."""
         with WRITING:
             if journal not in self._open:
-                self._open[journal] = sweep_lock(journal).acquire().lock
+                self._open[journal] = _lock(journal)
+                self._open[journal].acquire()
             self._write(journal, only)
 
     def close_run(self, journal: Journal, interrupted: bool) -> None:
         """Log all that is left, and end the sweep's run."""
         try:
-            with WRITING, sweep_lock(journal):
+            with WRITING, _lock(journal):
                 self._write(journal, ending="KILLED" if interrupted else "FINISHED")
         finally:
             if lock := self._open.pop(journal, None):
@@ -55,50 +46,36 @@ class Store:
 
     def log_pending(self) -> None:
         """Catch up after an outage or a kill. A sweep that another process is running is left to it."""
-        for journal, _ in self._local(self._parents()).values():
-            self._catch_up(journal)
+        self._log_pending(Catalog.of(self.connection))
 
     def select(self, spec: str | None) -> list[Sweep]:
-        """The latest sweep, "all", or "ID,ID"; oldest first. Logs what is pending, if the store answers."""
+        """The latest sweep, "all", or "ID,ID", oldest first. What is pending is logged on the way."""
         try:
-            self.log_pending()
-            parents = self._parents()
+            catalog = Catalog.of(self.connection)
         except StoreUnavailable as error:
-            if not self._local(None):
+            catalog = Catalog.of(self.connection, offline=True)
+            if not catalog.folders:
                 raise
-            print(f"kernelscope: {error}; reading the sweeps in this folder alone", file=sys.stderr)
-            parents = None
-        local = self._local(parents)
-        self._remote = {
-            sweep_id: remote
-            for sweep_id, remote in (parents or {}).items()
-            if remote.parent.info.lifecycle_stage == "active"
-            and (
-                sweep_id not in local
-                or local[sweep_id][1].writer != remote.parent.data.tags[layout.WRITER_TAG]
-            )
-        }
-        started = {
-            sweep_id: remote.parent.info.start_time / 1000 for sweep_id, remote in self._remote.items()
-        }
-        for sweep_id, (journal, _) in local.items():
-            with _readable(journal):
-                started[sweep_id] = journal.read_info().started_at
-        chosen = _choose(spec, sorted(started, key=lambda sweep_id: (started[sweep_id], sweep_id)))
-        return [sweep for sweep_id in chosen if (sweep := self._read(sweep_id))]
+            print(f"kernelscope: {error}; showing only the sweeps in this folder", file=sys.stderr)
+        else:
+            with _or_later():
+                if self._log_pending(catalog):
+                    catalog = Catalog.of(self.connection)
+        self._selected_from = catalog
+        return catalog.select(spec)
 
     def read_file(self, sweep_id: str, relative: str) -> bytes:
         path = Journal.of(sweep_id).folder / relative
-        if path.exists() or not (remote := self._remote.get(sweep_id) or self._parents().get(sweep_id)):
+        if path.exists() or not (remote := self._catalog.remote.get(sweep_id)):
             return path.read_bytes()
         with self.connection.reaching():
             return remote.read_file(relative)
 
     def attach(self, sweep_id: str, path: Path) -> None:
-        """Add a file to the sweep's own run. If the store is down, it waits in the sweep's folder."""
-        if remote := self._remote.get(sweep_id):
+        """Add a file to the sweep's own run. While the store is down, it waits in the sweep's folder."""
+        if remote := self._catalog.remote.get(sweep_id):
             with self.connection.reaching():
-                self.connection.client.log_artifact(remote.parent.info.run_id, str(path))
+                remote.attach(path)
             return
         journal = Journal.of(sweep_id)
         with replacing(journal.folder / "attachments" / path.name) as stream:
@@ -106,9 +83,25 @@ class Store:
         with suppress(StoreUnavailable):
             self._catch_up(journal)
 
+    def add(self, source: Journal) -> int:
+        """Take in a sweep's folder from elsewhere. Returns how many cases and profiles were new."""
+        info = source.read_info()
+        journal, catalog = Journal.of(info.id), self._current_catalog()
+        with WRITING, _lock(journal):
+            with _or_later():
+                if remote := catalog.remote.get(info.id):
+                    with self.connection.reaching():
+                        remote.merge_into(journal)
+            added = merge(source, journal)
+            with _or_later():
+                self._catch_up(journal, check=True)
+        if info.id in catalog:
+            return added
+        return sum(len(workload.results) for workload in source.read_workloads()) + len(info.profiles)
+
     def folder_of(self, sweep: Sweep) -> Journal:
         """The folder of a selected sweep, or a temporary copy if only MLflow has it."""
-        if not (remote := self._remote.get(sweep.info.id)):
+        if not (remote := self._catalog.remote.get(sweep.info.id)):
             return Journal.of(sweep.info.id)
         journal = Journal(Path(tempfile.mkdtemp(dir=self._downloads.name)))
         with self.connection.reaching():
@@ -119,83 +112,55 @@ class Store:
     def _downloads(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory()
 
+    @property
+    def _catalog(self) -> Catalog:
+        return self._selected_from or self._current_catalog()
+
+    def _current_catalog(self) -> Catalog:
+        try:
+            return Catalog.of(self.connection)
+        except StoreUnavailable:
+            return Catalog.of(self.connection, offline=True)
+
+    def _log_pending(self, catalog: Catalog) -> int:
+        """A folder without a run is logged whatever its ledger says, so a lost database is filled again."""
+        folders = catalog.folders.items()
+        return sum(self._catch_up(journal, check=name not in catalog.parents) for name, journal in folders)
+
+    def _catch_up(self, journal: Journal, check: bool = False) -> bool:
+        with WRITING, suppress(Timeout), _lock(journal).acquire(blocking=False), readable(journal):
+            ledger = Ledger.read(journal, self.connection.key)
+            if check or not ledger.is_settled(journal):
+                ending = "FINISHED" if journal.read_info().complete else ledger.ended_as or "KILLED"
+                self._write(journal, ending=None if journal in self._open else ending)
+                return True
+        return False
+
     def _write(
         self, journal: Journal, only: Collection[str] | None = None, ending: str | None = None
     ) -> None:
         from kernelscope.tracking.writer import Writer
 
-        claim(journal, self.connection.key)
-        with self.connection.reaching(), _readable(journal):
-            writer = Writer(self.connection, journal)
-            writer.log(only)
-            if ending:
-                writer.close(ending)
+        with readable(journal):
+            claim(journal, self.connection.key)
+            with self.connection.reaching():
+                writer = Writer(self.connection, journal)
+                if writer.logged_elsewhere:  # so that newer results are never replaced by older ones
+                    writer.logged_elsewhere.merge_into(journal)
+                    writer = Writer(self.connection, journal)
+                writer.log(only)
+                if ending:
+                    writer.close(ending)
 
-    def _catch_up(self, journal: Journal) -> None:
-        with WRITING, suppress(Timeout), sweep_lock(journal).acquire(blocking=False), _readable(journal):
-            ledger = Ledger.read(journal, self.connection.key)
-            if not ledger.is_settled(journal):
-                ending = ledger.ended_as if ledger.ended_as == "FINISHED" else None
-                ending = ending or ("FINISHED" if journal.read_info().complete else "KILLED")
-                self._write(journal, ending=None if journal in self._open else ending)
 
-    def _parents(self) -> "dict[str, RemoteSweep]":
-        if not self.connection.exists:
-            return {}
-        from kernelscope.tracking.remote import RemoteSweep
-
-        with self.connection.reaching():
-            runs = self.connection.search(self.connection.experiment_ids(), {layout.KIND_TAG: "sweep"}, True)
-        runs.sort(key=lambda run: run.info.lifecycle_stage == "active")
-        return {run.data.tags[layout.SWEEP_TAG]: RemoteSweep(self.connection, run) for run in runs}
-
-    def _local(self, parents: "dict[str, RemoteSweep] | None") -> dict[str, tuple[Journal, Ledger]]:
-        """This store's folders, less those whose run was deleted. `parents` is None while it is down."""
-        found = {}
-        for journal in Journal.all():
-            sweep_id, key = journal.folder.name, self.connection.key
-            with _readable(journal):
-                if not is_meant_for(journal, key):
-                    continue
-                ledger = Ledger.read(journal, key)
-            if parents is not None and ledger.parent and ledger.ended_as and sweep_id not in parents:
-                ledger = Ledger(writer=ledger.writer)  # the database was lost, and is filled again
-                ledger.write(journal, key)
-            if (
-                not parents
-                or sweep_id not in parents
-                or parents[sweep_id].parent.info.lifecycle_stage == "active"
-            ):
-                found[sweep_id] = journal, ledger
-        return found
-
-    def _read(self, sweep_id: str) -> Sweep | None:
-        journal = Journal.of(sweep_id)
-        with _readable(journal):
-            if remote := self._remote.get(sweep_id):
-                with self.connection.reaching():
-                    sweep = remote.read()
-            else:
-                sweep = layout.read_folder(journal, Ledger.read(journal, self.connection.key).run_ids)
-        if sweep and sweep.info.format_version > FORMAT_VERSION:
-            raise UsageError(f"sweep {sweep_id} has format {sweep.info.format_version}: upgrade kernelscope")
-        return sweep
+def _lock(journal: Journal) -> BaseFileLock:
+    """Held while a sweep is being measured or logged. The system frees it when its process dies."""
+    return FileLock(journal.folder / ".tracking.lock", thread_local=False, is_singleton=True)
 
 
 @contextmanager
-def _readable(journal: Journal) -> Iterator[None]:
+def _or_later() -> Iterator[None]:
     try:
         yield
-    except msgspec.DecodeError as error:
-        raise UsageError(f"a record in {journal.folder} is damaged: {error}") from error
-
-
-def _choose(spec: str | None, ids: list[str]) -> list[str]:
-    if spec in (None, "latest", "all"):
-        return ids if spec == "all" else ids[-1:]
-    wanted = [sweep_id.strip() for sweep_id in str(spec).strip("[]").split(",")]
-    if unknown := [sweep_id for sweep_id in wanted if sweep_id not in ids]:
-        raise UsageError(
-            f"the store has no sweep {unknown[0]!r}; its latest are: {', '.join(ids[-5:]) or 'none'}"
-        )
-    return [sweep_id for sweep_id in ids if sweep_id in wanted]
+    except StoreUnavailable as error:
+        print(f"kernelscope: {error}; the results are on disk, and are logged later", file=sys.stderr)

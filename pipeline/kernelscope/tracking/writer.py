@@ -18,7 +18,8 @@ from kernelscope.tracking import layout
 from kernelscope.tracking.connection import Connection
 from kernelscope.tracking.ledger import Ledger, changing_files
 from kernelscope.tracking.privacy import anonymous_info, anonymous_log, anonymous_workload
-from kernelscope.tracking.runs import Parent, RunContent, artifact_name, case_run, profile_run, texts
+from kernelscope.tracking.remote import RemoteSweep
+from kernelscope.tracking.runs import Parent, RunContent, case_run, profile_run, texts
 
 GROUP_TAG = "kernelscope.group"  # the runs that are written together: a workload, or an imported file
 IDENTITY_TAG = "kernelscope.identity"
@@ -31,7 +32,11 @@ class Writer:
         self.info_json = (journal.folder / "sweep.json").read_bytes()
         self.info = anonymous_info(msgspec.json.decode(self.info_json, type=SweepInfo))
         self.config_yaml = msgspec.yaml.encode(self.info.config)
-        self.parent = self._find_or_create_parent()
+        run = self._find_or_create_parent()
+        self.parent = Parent(run.info.experiment_id, run.info.run_id)
+        is_ours = run.data.tags[layout.WRITER_TAG] == self.ledger.writer
+        self.is_open = is_ours and run.info.status == "RUNNING"
+        self.logged_elsewhere = None if is_ours else RemoteSweep(connection, run)
 
     def log(self, only: Collection[str] | None) -> None:
         if self.ledger.lacks("sweep.json", self.info_json):
@@ -49,7 +54,9 @@ class Writer:
                 self._reopen()
                 self._log_workload(anonymous_workload(msgspec.json.decode(content, type=Workload)))
             else:
-                self._upload(self.parent.run_id, {artifact_name(PurePosixPath(relative).name): content})
+                self._upload(
+                    self.parent.run_id, {layout.artifact_name(PurePosixPath(relative).name): content}
+                )
             self._record(relative, content)
 
     def close(self, status: str) -> None:
@@ -62,7 +69,7 @@ class Writer:
         self.ledger.ended_as = status
         self._save()
 
-    def _find_or_create_parent(self) -> Parent:
+    def _find_or_create_parent(self) -> Run:
         experiment_id = self.connection.experiment_id(self.info.experiment)
         marks = {layout.KIND_TAG: "sweep", layout.SWEEP_KEY_TAG: digest(self.info.id)}
         if found := self.connection.search([experiment_id], marks):
@@ -74,8 +81,7 @@ class Writer:
         if self.ledger.parent != run.info.run_id:
             self.ledger = Ledger(parent=run.info.run_id, writer=self.ledger.writer)
             self._save()
-        self.is_open = run.info.status == "RUNNING" and run.data.tags[layout.WRITER_TAG] == self.ledger.writer
-        return Parent(experiment_id, run.info.run_id)
+        return run
 
     def _reopen(self) -> None:
         if self.ledger.ended_as:
@@ -151,7 +157,7 @@ class Writer:
     def _keep_file(self, relative: str | None, is_log: bool = False) -> None:
         if relative is None or relative in self.ledger.logged:
             return
-        path, name = self.journal.folder / relative, PurePosixPath(artifact_name(relative))
+        path, name = self.journal.folder / relative, PurePosixPath(layout.artifact_name(relative))
         with tempfile.TemporaryDirectory() as folder:
             renamed = Path(folder, name.name)
             if is_log:

@@ -1,0 +1,30 @@
+"""The MLflow UI on the loopback interface."""
+
+import os
+import socket
+import sys
+from typing import NoReturn
+
+from kernelscope.errors import UsageError
+from kernelscope.tracking.connection import Connection
+
+HOST = "127.0.0.1"
+
+
+def serve(connection: Connection, port: int) -> NoReturn:
+    """Becomes MLflow's server, so that Ctrl-C reaches it directly."""
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"cannot listen on port {port} ({error}); choose another with --port") from error
+    with connection.reaching():
+        connection.client.search_experiments(max_results=1)  # creates the store, or follows its move
+
+    print(f"The MLflow UI is starting at http://{HOST}:{port} (Ctrl-C stops it)", flush=True)
+    environment = {
+        **os.environ,
+        "MLFLOW_BACKEND_STORE_URI": connection.uri,  # may hold a password, which `ps` must not show
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 0.4 GB instead of 2.5 GB
+    }
+    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
