@@ -32,6 +32,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
     compact: bool = False
+    keep_whole: bool = False  # on one page, as short tables always are
     number: int = 0
 
 
@@ -39,7 +40,7 @@ class Table:
 class Figure:
     kind: ClassVar[str] = "figure"
     caption: str
-    data_url: str
+    data_url: str | None  # None where there was nothing to draw
     number: int = 0
 
 
@@ -76,6 +77,8 @@ def has_content(block: Block | None) -> bool:
     match block:
         case Table():
             return any(not isinstance(row, str) for row in block.rows)
+        case Figure():
+            return block.data_url is not None
         case Bullets():
             return bool(block.items)
         case Listing():

@@ -2,13 +2,30 @@
 
 from datetime import UTC, datetime
 
+from kernelscope.records import Sweep
 from kernelscope.report.document import Document, has_content
 from kernelscope.report.options import Options
-from kernelscope.report.sections import abstract, appendix, highlights, method
+from kernelscope.report.sections import (
+    abstract,
+    appendix,
+    audit,
+    costs,
+    hardware,
+    highlights,
+    ladder,
+    limits,
+    method,
+    operations,
+    precision,
+    profiles,
+    rankings,
+    vendor,
+)
 from kernelscope.report.study import Study
 
 
-def compose(study: Study, options: Options) -> Document:
+def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
+    """`stored` is every sweep of the store, in which a changed kernel finds its previous revision."""
     moments = [contest.workload.measured_at for contest in study.contests]
     latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
     first, *others = [*filter(has_content, highlights.tables(study))] or [None]
@@ -21,6 +38,18 @@ def compose(study: Study, options: Options) -> Document:
         sections=[
             method.section(study),
             highlights.section(others),
+            operations.section(study),
+            precision.section(study),
+            ladder.section(study),
+            vendor.section(study),
+            hardware.gpus(study),
+            hardware.energy(study),
+            costs.section(study),
+            rankings.leaderboard(study),
+            rankings.history(study, stored),
+            profiles.section(study),
+            audit.section(study),
+            limits.section(study),
             appendix.failures(study),
             appendix.full_tables(study),
         ],

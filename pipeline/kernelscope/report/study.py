@@ -112,7 +112,7 @@ class Study:
         return {s: timed(group) for s, group in self.settings.items() if s.gpu != CPU and timed(group)}
 
     def where(self, setting: Setting) -> str:
-        """ " on H100", for a report in which that needs saying."""
+        """Words that name the setting after a subject, in a report that has more than one."""
         return f" on {setting.name}" if len(self.settings) > 1 else ""
 
 
@@ -155,7 +155,22 @@ def timed(contests: Iterable[Contest]) -> list[Contest]:
 
 
 def largest(contests: Iterable[Contest]) -> Contest:
-    return max(contests, key=lambda contest: contest.size)
+    """Of equally large ones, that with the most frameworks."""
+    return max(contests, key=lambda contest: (contest.size, len(contest.entries)))
+
+
+def largest_of_each_dtype(contests: Iterable[Contest]) -> list[Contest]:
+    return [largest(group) for group in by_dtype(contests).values()]
+
+
+def series(
+    contests: Sequence[Contest], measure: Callable[[Score], Item | None]
+) -> dict[str, list[Item | None]]:
+    """For each framework, a figure of its entry in each contest."""
+    return {
+        framework: [measure(c.entries[framework]) if framework in c.entries else None for c in contests]
+        for framework in timed_frameworks(contests)
+    }
 
 
 def scores_of(contests: Iterable[Contest]) -> list[Score]:

@@ -1,7 +1,7 @@
 """Numbers and lists as a reader expects them. What was not measured is a dash, never 0."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from kernelscope.analysis.statistics import Estimate
@@ -22,6 +22,21 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def quantity(value: float | None, unit: str) -> str:
     return MISSING if value is None else f"{number(value)}{NO_BREAK}{unit}"
+
+
+def count(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    for scale, name in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
+        if value >= scale:
+            return quantity(value / scale, name)
+    return f"{value:,.0f}"
+
+
+def span(values: Iterable[float], show: Callable[[float], str]) -> str:
+    """From the least to the greatest, or one figure where they read the same."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys([show(ordered[0]), show(ordered[-1])]))
 
 
 def percent(value: float | None) -> str:
@@ -61,12 +76,12 @@ def day(seconds: float) -> str:
     return f"{moment.day} {moment:%B %Y}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
-    """ "a, b and c", each name once."""
+    """Each name once, as in: a, b and c."""
     items = list(dict.fromkeys(names))
     if len(items) > most:
         items[most - 1 :] = [f"{len(items) - most + 1:,} others"]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernelscope.journal import replacing
 from kernelscope.records import Sweep
+from kernelscope.report.dashboard import dashboard
 from kernelscope.report.options import read_options
 from kernelscope.report.outline import compose
 from kernelscope.report.pdf import PangoMissing, to_pdf
@@ -26,11 +27,13 @@ def write_report(store: "Store", sweeps: list[Sweep], options: Mapping[str, Any]
     folder = Path(chosen.folder).expanduser().absolute()
     pdf = folder / "report.pdf"
 
-    html = render("report.html.j2", document=compose(study, chosen), options=chosen)
+    document = compose(study, store.select("all"), chosen)
+    html = render("report.html.j2", document=document, options=chosen)
     # An earlier PDF must not pass for the report of these sweeps, should the new one fail.
     pdf.unlink(missing_ok=True)
     written = [
         _write(folder / "report.html", html.encode()),
+        _write(folder / "dashboard.html", dashboard(study, document).encode()),
     ]
     try:
         _write(pdf, to_pdf(html))

@@ -75,10 +75,10 @@ def _findings(study: Study) -> list[str | None]:
 
 def _reach(contests: list[Contest]) -> str | None:
     best = [max(score.pct_of_limit or 0 for score in contest.entries.values()) for contest in contests]
-    shares = sorted(filter(None, best))
+    shares = list(filter(None, best))
     if not shares:
         return None
-    span = " to ".join(dict.fromkeys(f"{share:.0f}%" for share in (shares[0], shares[-1])))
+    span = words.span(shares, "{:.0f}%".format)
     which = "The best kernel of each workload" if len(shares) > 1 else "The best kernel"
     return f"{which} reaches {span} of the card’s theoretical limit."
 

@@ -58,7 +58,7 @@ def _every_case(setting: Setting, contests: list[Contest]) -> Table:
     ]
     caption = words.sentences(
         f"Every case on {'the CPU, by the host’s clock' if setting.gpu == CPU else setting.name}.",
-        "Speed-up and verdict are against PyTorch in the same timing run; source is the start of its SHA-256.",
+        "Speed-ups are over PyTorch in the same timing run; source is the start of the code’s SHA-256.",
     )
     return Table(caption, columns, rows, compact=True)
 

@@ -7,8 +7,8 @@ from kernelscope.analysis.scores import Score
 from kernelscope.records import FAILURES
 from kernelscope.report import words
 from kernelscope.report.document import Cell, Row, Section, Table, text_column
+from kernelscope.report.pairing import FULL_PRECISION, precision_pairs, speedup_across
 from kernelscope.report.palette import framework_columns
-from kernelscope.report.precision import FULL_PRECISION, precision_pairs, speedup_by_precision
 from kernelscope.report.standings import CUBLAS_OPS, Standings, mean
 from kernelscope.report.study import (
     CPU,
@@ -118,7 +118,7 @@ def _mixed_precision(op: str, contests: list[Contest], frameworks: list[str]) ->
     dtype = next((dtype for dtype in ("fp16", "bf16", "tf32") if dtype in pairs), None)
     if dtype is None:
         return []
-    speedups = [speedup_by_precision(pairs[dtype], framework) for framework in frameworks]
+    speedups = [speedup_across(pairs[dtype], framework) for framework in frameworks]
     return [[words.clipped(op, 30), dtype, *map(words.times, speedups)]]
 
 

@@ -92,12 +92,11 @@ def _timer(study: Study) -> Section:
     timings = [score.result.timing for score in study.scores if score.result.timing]
     if not timings:
         return Section("The timer", [])
-    counts = sorted(len(timing.samples_us) for timing in timings)
     prose = render(
         "method/timer.html.j2",
         modes={score.case.timing for score in study.scores if score.result.timing},
         ranks=bool(study.on_gpus),
-        samples=" to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1]))),
+        samples=words.span((len(timing.samples_us) for timing in timings), words.count),
         confidence=f"{CONFIDENCE:.0%}",
         same_within=f"{SAME_WITHIN:.0%}",
     )

@@ -1,0 +1,94 @@
+"""Panels side by side that share their rows. In a row, each framework keeps its own place."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from kernelscope.analysis.statistics import Estimate
+from kernelscope.report import words
+from kernelscope.report.charts.canvas import GUIDE, canvas, label_ticks, mark, to_data_url
+from kernelscope.report.palette import in_order, look
+
+MOST_ROWS = 16  # of four frameworks each, that is two thirds of a page
+MOST_MARKS = 72
+PLACE_INCHES = 0.105  # the height of a bar's label
+AXIS_INCHES = 0.45
+MOST_LABEL_CHARACTERS = 36
+# Ratios that all lie near 1 are not magnified until noise looks like a difference.
+LEAST_RATIO_SPAN = 0.05
+
+
+@dataclass
+class Panel:
+    axis_title: str
+    values: Mapping[str, Sequence[Estimate | float | None]]  # by framework, one for each row
+    bars: bool = False
+    log: bool = False
+    guide: float | None = None  # a dashed line, such as at a ratio of 1
+
+    def estimates(self, framework: str) -> dict[int, Estimate]:
+        """By row. A logarithmic axis has no place for 0."""
+        values = enumerate(self.values.get(framework, ()))
+        found = {row: v if isinstance(v, Estimate) else Estimate(v, None, None) for row, v in values if v}
+        return {row: estimate for row, estimate in found.items() if estimate.value < float("inf")}
+
+
+def most_rows(frameworks: int) -> int:
+    return max(2, min(MOST_ROWS, MOST_MARKS // max(1, frameworks)))
+
+
+def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
+    """None when no panel has anything to show."""
+    panels = [panel for panel in panels if any(map(panel.estimates, panel.values))]
+    frameworks = in_order(name for panel in panels for name in panel.values if panel.estimates(name))
+    if not panels:
+        return None
+    places = len(frameworks) + 0.8  # the rest is the gap between rows
+    offsets = {name: (index - (len(frameworks) - 1) / 2) / places for index, name in enumerate(frameworks)}
+    with canvas(AXIS_INCHES + max(0.5, len(labels) * places * PLACE_INCHES)) as figure:
+        axes = figure.subplots(1, len(panels), squeeze=False)[0]
+        for ax, panel in zip(axes, panels, strict=True):
+            for framework, offset in offsets.items():
+                if estimates := panel.estimates(framework):
+                    rows = [row + offset for row in estimates]
+                    if panel.bars:
+                        _bars(ax, framework, rows, [e.value for e in estimates.values()], 0.85 / places)
+                    else:
+                        _dots(ax, framework, rows, list(estimates.values()))
+            _frame(ax, panel, len(labels))
+        shown = [words.clipped(label, MOST_LABEL_CHARACTERS) for label in labels]
+        axes[0].set_yticks(range(len(labels)), shown)
+        return to_data_url(figure, frameworks)
+
+
+def _dots(ax: Axes, framework: str, rows: list[float], estimates: list[Estimate]) -> None:
+    lows, highs = [e.low or e.value for e in estimates], [e.high or e.value for e in estimates]
+    if lows != highs:
+        ax.hlines(rows, lows, highs, color=look(framework).colour, linewidth=1)
+    ax.plot([estimate.value for estimate in estimates], rows, linestyle="", **mark(framework))
+
+
+def _bars(ax: Axes, framework: str, rows: list[float], values: list[float], height: float) -> None:
+    bars = ax.barh(rows, values, height, color=look(framework).colour)
+    for label in ax.bar_label(
+        bars, [f"{look(framework).glyph} {words.number(v)}" for v in values], padding=2
+    ):
+        label.set(fontsize=6, in_layout=False)  # the margin makes room, which spares measuring each one
+
+
+def _frame(ax: Axes, panel: Panel, rows: int) -> None:
+    if panel.log:
+        ax.set_xscale("log")
+    if panel.guide:
+        ax.axvline(panel.guide, color=GUIDE, linewidth=0.7, linestyle="--", zorder=1)
+        if not panel.bars:
+            ax.update_datalim([(panel.guide * (1 + side * LEAST_RATIO_SPAN), 0) for side in (-1, 1)])
+    ax.margins(x=0.22 if panel.bars else 0.07)
+    ax.autoscale_view()
+    between_rows = [row + 0.5 for row in range(rows - 1)]
+    ax.hlines(between_rows, 0, 1, transform=ax.get_yaxis_transform(), color="#d0d0d0", linewidth=0.4)
+    ax.set(xlabel=panel.axis_title, ylim=(rows - 0.5, -0.5), yticks=[])
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", visible=not panel.bars)
+    label_ticks(ax.xaxis)

@@ -1,0 +1,97 @@
+"""One GPU against another, and the energy that a call takes."""
+
+from kernelscope.analysis.scores import Score
+from kernelscope.report import words
+from kernelscope.report.charts.rows import Panel, most_rows, row_chart
+from kernelscope.report.document import Block, Bullets, Figure, Section
+from kernelscope.report.pairing import Pair, matched, speedup_across
+from kernelscope.report.palette import look
+from kernelscope.report.standings import mean
+from kernelscope.report.study import Contest, Setting, Study, grouped, series, spread, timed_frameworks
+
+# The energy counter has no interval, and a card's draw drifts by a few percent as it warms.
+SAME_ENERGY_WITHIN = 0.03
+
+
+def gpus(study: Study) -> Section:
+    """In each timing mode, every GPU against the first by name."""
+    blocks: list[Block | None] = []
+    titles = []
+    for first, *others in grouped(sorted(study.on_gpus), lambda setting: setting.timing).values():
+        for other in others:
+            if pairs := matched(study.on_gpus[first], study.on_gpus[other], lambda contest: contest.name):
+                titles.append(f"{other.name} against {first.name}")
+                blocks += [_gpu_text(first, other, pairs), _gpu_figure(first, other, pairs)]
+    return Section(titles[0] if len(titles) == 1 else "One GPU against another", blocks)
+
+
+def _gpu_text(first: Setting, other: Setting, pairs: list[Pair]) -> str:
+    ratios = []
+    for matrices, group in grouped(pairs, lambda pair: pair[0].multiplies_matrices).items():
+        ratio = mean(speedup_across(group, name) for name in timed_frameworks(pair[1] for pair in group))
+        kind = "matrix products" if matrices else "operations without matrix products"
+        ratios.append(f"{kind} at {words.times(ratio)}")
+    devices = [contest.device for contest in pairs[0]]
+    peaks = [device.peak_gbps for device in devices if device and device.peak_gbps]
+    return words.sentences(
+        f"On the {words.counted(len(pairs), 'workload')} that both ran, {other.name} runs",
+        f"{words.listing(ratios)} the speed of {first.name}, in the geometric mean over all frameworks.",
+        f"It has {words.times(peaks[1] / peaks[0])} the peak DRAM bandwidth." if len(peaks) == 2 else None,
+        "These are separate timing runs on one card each, so the ratios have no intervals.",
+    )
+
+
+def _gpu_figure(first: Setting, other: Setting, pairs: list[Pair]) -> Figure:
+    frameworks = timed_frameworks(contest for _, contest in pairs)
+    groups = grouped(pairs, lambda pair: f"{pair[0].case.op} {pair[0].case.dtype}")
+    shown = spread(list(groups), most_rows(len(frameworks)))
+    ratios = {name: [speedup_across(groups[label], name) for label in shown] for name in frameworks}
+    panel = Panel(f"Speed on {other.name} over that on {first.name} (×)", ratios, log=True, guide=1)
+    caption = words.sentences(
+        f"{other.name} against {first.name}; geometric means over the shapes.",
+        f"Shown are {len(shown)} of {len(groups)} rows." if len(shown) < len(groups) else None,
+    )
+    return Figure(caption, row_chart(shown, [panel]))
+
+
+def energy(study: Study) -> Section:
+    blocks: list[Block | None] = []
+    for setting, contests in study.on_gpus.items():
+        if metered := [contest for contest in contests if any(map(_joules, contest.entries.values()))]:
+            shown = spread(metered, most_rows(len(timed_frameworks(metered))))
+            panels = [
+                Panel("Energy per call (J)", series(shown, _joules), bars=True),
+                Panel("Mean power (W)", series(shown, _watts), bars=True),
+            ]
+            caption = words.sentences(
+                f"Energy on {setting.name}; power is the energy of a call over its device time.",
+                f"Shown are {len(shown)} of {len(metered):,} workloads."
+                if len(shown) < len(metered)
+                else None,
+            )
+            chart = row_chart([contest.name for contest in shown], panels)
+            blocks += [
+                Bullets([_energy_text(c, study.where(setting)) for c in shown]),
+                Figure(caption, chart),
+            ]
+    return Section("Energy per call", blocks)
+
+
+def _joules(score: Score) -> float | None:
+    return score.result.timing.joules_per_call if score.result.timing else None
+
+
+def _watts(score: Score) -> float | None:
+    joules = _joules(score)
+    return joules / score.time_us * 1e6 if joules and score.time_us else None
+
+
+def _energy_text(contest: Contest, where: str) -> str:
+    used = {look(name).name: joules for name, score in contest.entries.items() if (joules := _joules(score))}
+    least, most = min(used.values()), max(used.values())
+    frugal = [name for name, joules in used.items() if joules <= least * (1 + SAME_ENERGY_WITHIN)]
+    takes = "takes" if len(frugal) == 1 else f"take, within {SAME_ENERGY_WITHIN:.0%},"
+    text = f"{contest.name}{where}: {words.listing(frugal)} {takes} {words.quantity(least, 'J')} a call"
+    if len(frugal) == len(used):
+        return f"{text}."
+    return f"{text}; {max(used, key=used.__getitem__)} takes the most, {words.times(most / least)} that."

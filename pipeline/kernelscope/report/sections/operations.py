@@ -1,0 +1,171 @@
+"""A section for each op: who leads, by how much, how that scales, and what the counters say."""
+
+from collections.abc import Sequence
+
+from kernelscope.records import BASELINE
+from kernelscope.report import words
+from kernelscope.report.charts.rows import Panel, most_rows, row_chart
+from kernelscope.report.document import Block, Bullets, Figure, Section
+from kernelscope.report.palette import look
+from kernelscope.report.sections import counters, scaling
+from kernelscope.report.sections.highlights import outcome
+from kernelscope.report.standings import Standings, baseline_name, meetings, name_in, speedup_over, tally
+from kernelscope.report.study import (
+    CPU,
+    Contest,
+    Study,
+    by_dtype,
+    by_op,
+    dtypes_of,
+    frameworks_of,
+    grouped,
+    largest,
+    scores_of,
+    series,
+    spread,
+    timed,
+    timed_frameworks,
+)
+
+# Each detailed section takes about two pages. Beyond this many, each keeps its text and its first figure.
+MOST_DETAILED = 10
+
+
+def section(study: Study) -> Section:
+    groups = grouped(study.contests, lambda contest: (contest.case.op, contest.setting))
+    detailed = len(groups) <= MOST_DETAILED
+    parts = []
+    for op in by_op(study.contests):
+        for setting in study.settings:
+            if contests := groups.get((op, setting)):
+                has_ranks = setting.gpu != CPU and timed(contests)
+                blocks = _timed(timed(contests), detailed) if has_ranks else _untimed(contests)
+                parts.append(Section(words.clipped(op, 60) + study.where(setting), blocks))
+    return Section("Results by operation", parts)
+
+
+def _timed(contests: list[Contest], detailed: bool) -> list[Block | None]:
+    standings = [
+        f"In {dtype}, {found.clause}." if dtype else f"{found.clause}."
+        for dtype, group in by_dtype(contests).items()
+        if (found := Standings.of(group))
+    ]
+    blocks: list[Block | None] = [
+        words.sentences(_scope(contests), _best_rate(contests)),
+        Bullets(standings),
+        words.sentences(_tallies(contests), _variants(contests)),
+        _ratios(contests),
+    ]
+    return blocks + ([scaling.figure(contests), *counters.blocks(contests)] if detailed else [])
+
+
+def _scope(contests: Sequence[Contest]) -> str:
+    problems = list(dict.fromkeys(c.problem for c in sorted(contests, key=lambda contest: contest.size)))
+    shapes = f"at shape {problems[0]}" if problems[0] else ""
+    if len(problems) > 1:
+        shapes = f"at {len(problems):,} shapes, from {problems[0]} to {problems[-1]}"
+    return f"We ran {contests[0].case.op} {shapes}".strip() + f", in {words.listing(dtypes_of(contests))}."
+
+
+def _best_rate(contests: list[Contest]) -> str:
+    scores = [score for contest in contests for score in contest.entries.values()]
+    matrices = contests[0].multiplies_matrices
+    best = max(scores, key=lambda score: (score.tflops if matrices else score.gbps) or 0)
+    rate = best.tflops if matrices else best.gbps
+    if rate is None:
+        return f"The shortest time is {words.duration(min(score.time_us or 0 for score in scores))}."
+    shares = [
+        f"{words.percent(best.pct_of_limit)} of the limit" if best.pct_of_limit else None,
+        f"{words.percent(best.pct_of_copy)} of a device copy" if best.pct_of_copy and not matrices else None,
+    ]
+    which = words.listing(filter(None, shares))
+    text = f"The highest rate is {words.quantity(rate, 'TFLOP/s' if matrices else 'GB/s')}"
+    return text + (f", which is {which}." if which else ".")
+
+
+def _tallies(contests: list[Contest]) -> str | None:
+    """A mean can hide wins and losses that cancel, so they are counted too."""
+    if len(contests) == len(by_dtype(contests)):
+        return None
+    counts = [
+        f"{name_in(contests, framework)} is {tally(speedups)}"
+        for framework in timed_frameworks(contests)
+        if framework != BASELINE and (speedups := meetings(contests, framework, BASELINE))
+    ]
+    return f"Against {baseline_name(contests[0].case.op)}, {'; '.join(counts)}." if counts else None
+
+
+def _variants(contests: list[Contest]) -> str | None:
+    """Variants in one language tell the algorithm's share from the language's."""
+    several = [c for c in contests if sum(score.ranked for score in c.scores) > len(c.entries)]
+    if not several:
+        return None
+    contest, spans = largest(several), []
+    for framework, best in contest.entries.items():
+        own = [score for score in contest.scores if score.ranked and score.case.framework == framework]
+        worst = max(own, key=lambda score: score.time_us or 0)
+        if worst is not best:
+            ratio = words.times(speedup_over(best, worst).value)
+            spans.append(
+                f"{look(framework).name} {worst.case.variant} takes {ratio} the time of {best.case.variant}"
+            )
+    return f"Within one framework, on {contest.name}: {words.listing(spans)}." if spans else None
+
+
+def _row_labels(contests: Sequence[Contest]) -> list[str]:
+    if len({contest.problem for contest in contests}) == 1:
+        return [contest.case.dtype or contest.case.op for contest in contests]
+    return [f"{contest.problem} {contest.case.dtype}" for contest in contests]
+
+
+def _ratios(contests: list[Contest]) -> Figure:
+    shown = spread(contests, most_rows(len(timed_frameworks(contests))))
+    op = contests[0].case.op
+    speedups = series(shown, lambda score: score.speedup)
+    speedups.pop(BASELINE, None)
+    if contests[0].multiplies_matrices:
+        rates = Panel("Rate (TFLOP/s)", series(shown, lambda score: score.tflops), bars=True)
+    else:
+        rates = Panel("Bandwidth (GB/s)", series(shown, lambda score: score.gbps), bars=True)
+    if not any(map(any, rates.values.values())):
+        rates = Panel("Time (µs)", series(shown, lambda score: score.time_us), bars=True)
+    ratios = Panel(f"Speed-up over {baseline_name(op)} (×)", speedups, log=True, guide=1)
+    caption = words.sentences(
+        f"Speed of {op}.",
+        "Lines through the marks are the speed-ups’ confidence intervals, which a mark may cover."
+        if any(map(any, speedups.values()))
+        else None,
+        f"Shown are {len(shown)} of {len(contests):,} workloads." if len(shown) < len(contests) else None,
+    )
+    return Figure(caption, row_chart(_row_labels(shown), [rates, ratios]))
+
+
+def _untimed(contests: list[Contest]) -> list[Block | None]:
+    """Without speeds to compare, what remains is what became of each case, and its accuracy."""
+    frameworks = frameworks_of(contests)
+    scores = grouped(scores_of(contests), lambda score: score.case.framework)
+    outcomes = "; ".join(f"{look(name).name}, {outcome(scores[name]).text}" for name in frameworks)
+    shown = spread(contests, most_rows(len(frameworks)))
+
+    def worst(field: str) -> dict[str, list[float | None]]:
+        passed = [[s for s in c.scores if s.result.status == "ok" and s.result.accuracy] for c in shown]
+        return {
+            name: [
+                max(
+                    (getattr(s.result.accuracy, field) for s in row if s.case.framework == name), default=None
+                )
+                for row in passed
+            ]
+            for name in frameworks
+        }
+
+    panels = [
+        Panel("Relative L2 error (ratio)", worst("rel_l2_error"), log=True),
+        Panel("Largest error (share of its bound)", worst("bound_used"), bars=True, guide=1),
+    ]
+    caption = (
+        f"Accuracy of {contests[0].case.op} against the fp64 reference. "
+        "The gate rejects a share above 1; an exact result has no mark."
+    )
+    text = f"{_scope(contests)} No speeds can be compared. The cases ended as follows: {outcomes}."
+    return [text, Figure(caption, row_chart(_row_labels(shown), panels))]

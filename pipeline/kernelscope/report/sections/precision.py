@@ -1,0 +1,69 @@
+"""What a narrower precision gains in speed, and what it costs in accuracy."""
+
+from kernelscope.records import Accuracy
+from kernelscope.report import words
+from kernelscope.report.charts.rows import Panel, most_rows, row_chart
+from kernelscope.report.document import Block, Bullets, Figure, Section
+from kernelscope.report.pairing import FULL_PRECISION, Pair, precision_pairs, speedup_across
+from kernelscope.report.standings import mean
+from kernelscope.report.study import Contest, Study, by_op, timed_frameworks
+
+MOST_OPS_IN_TEXT = 8
+
+
+def section(study: Study) -> Section:
+    blocks: list[Block | None] = []
+    for setting, contests in study.on_gpus.items():
+        ops = {op: pairs for op, group in by_op(contests).items() if (pairs := precision_pairs(group))}
+        where = study.where(setting)
+        items = [_sentence(op + where, pairs) for op, pairs in list(ops.items())[:MOST_OPS_IN_TEXT]]
+        blocks += [Bullets(items), _figure(ops, timed_frameworks(contests), where)]
+    introduction = (
+        f"Each framework is compared with itself in IEEE {FULL_PRECISION}, on the shapes that ran in both "
+        "precisions. These are separate timing runs, so the ratios have no intervals. Errors are relative L2 "
+        "errors against the fp64 reference."
+    )
+    found = Section("", blocks).blocks
+    return Section("Precision", [introduction, *found] if found else [])
+
+
+def _sentence(subject: str, by_dtype: dict[str, list[Pair]]) -> str:
+    parts = []
+    for dtype, pairs in by_dtype.items():
+        narrow = [contest for _, contest in pairs]
+        speedups = sorted(filter(None, (speedup_across(pairs, name) for name in timed_frameworks(narrow))))
+        error = _error(narrow)
+        at_error = f" (error {words.error(error)})" if error is not None else ""
+        parts.append(f"{dtype} runs at {words.span(speedups, words.times)}{at_error}")
+    full_error = _error([wide for pairs in by_dtype.values() for wide, _ in pairs])
+    at_error = f" (error {words.error(full_error)})" if full_error is not None else ""
+    return f"{subject}: against {FULL_PRECISION}{at_error}, {words.listing(parts)}."
+
+
+def _error(contests: list[Contest], framework: str | None = None) -> float | None:
+    """The geometric mean; 0 where every result is exact."""
+    accuracies: list[Accuracy] = [
+        score.result.accuracy
+        for contest in contests
+        for name, score in contest.entries.items()
+        if score.result.accuracy and framework in (None, name)
+    ]
+    return (mean(accuracy.rel_l2_error for accuracy in accuracies) or 0) if accuracies else None
+
+
+def _figure(ops: dict[str, dict[str, list[Pair]]], frameworks: list[str], where: str) -> Figure:
+    rows = [(f"{op} {dtype}", pairs) for op, by_dtype in ops.items() for dtype, pairs in by_dtype.items()]
+    shown = rows[: most_rows(len(frameworks))]
+    speedups = {name: [speedup_across(pairs, name) for _, pairs in shown] for name in frameworks}
+    errors = {
+        name: [_error([narrow for _, narrow in pairs], name) for _, pairs in shown] for name in frameworks
+    }
+    panels = [
+        Panel(f"Speed-up over {FULL_PRECISION} (×)", speedups, bars=True),
+        Panel("Relative L2 error (ratio)", errors, log=True),
+    ]
+    caption = words.sentences(
+        f"Speed-up and error of the narrower precisions{where}.",
+        f"Shown are the first {len(shown)} of {len(rows)} rows." if len(shown) < len(rows) else None,
+    )
+    return Figure(caption, row_chart([label for label, _ in shown], panels))

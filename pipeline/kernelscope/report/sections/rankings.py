@@ -1,0 +1,101 @@
+"""The leaderboard of each suite, and what each change to a kernel's source did to its time."""
+
+from kernelscope.analysis.history import Revision, revisions
+from kernelscope.analysis.leaderboard import Leaderboard, leaderboards
+from kernelscope.records import Sweep
+from kernelscope.report import words
+from kernelscope.report.document import Block, Cell, Column, Listing, Row, Section, Table, text_column
+from kernelscope.report.palette import contender_name
+from kernelscope.report.study import CPU, Setting, Study, grouped
+
+MOST_REVISIONS = 20
+MOST_DIFF_LINES = 60
+
+
+def leaderboard(study: Study) -> Section:
+    """A board with one contender ranks nothing, and the host's clock says nothing of kernels."""
+    boards = leaderboards(study.sweeps, study.read_file)
+    boards = [board for board in boards if board.gpu != CPU and len(board.entries) > 1]
+    names = {score.case.contender: contender_name(score.case) for score in study.scores}
+    suites = grouped(boards, lambda board: (board.suite, Setting(board.gpu, board.timing)))
+    tables = [_ranks(suite, setting, group, names) for (suite, setting), group in suites.items()]
+    return Section("Leaderboards", [*tables, _techniques(boards, names)])
+
+
+def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[str, str]) -> Table:
+    rows: list[Row] = []
+    for board in boards:
+        rows.append(f"{board.op} {board.dtype}, {words.counted(len(board.shapes), 'shape')}")
+        rows += [
+            [
+                str(entry.rank),
+                names.get(entry.contender, entry.contender),
+                words.duration(entry.geomean_us),
+                f"+{words.percent(100 * (entry.geomean_us / board.entries[0].geomean_us - 1))}"
+                if entry.rank > 1
+                else "",
+                words.times(entry.speedup),
+                Cell((entry.source_sha256 or words.MISSING)[:8], "code"),
+                ", ".join(entry.evidence),
+            ]
+            for entry in board.entries
+        ]
+        rows += [
+            [words.MISSING, names.get(contender, contender), "", "", "", "", Cell(why, "quiet")]
+            for contender, why in board.left_out.items()
+        ]
+    columns = [
+        Column("Rank", 0.6),
+        text_column("Contender", 2.6),
+        *map(Column, ("Time", "Behind", "Speed-up")),
+    ]
+    caption = (
+        f"The suite “{words.clipped(suite, 60)}” on {setting.name}, ranked by geometric mean time, with the "
+        "speed-up over PyTorch. A rank is no verdict: neighbours may tie."
+    )
+    return Table(caption, [*columns, text_column("Source"), text_column("Evidence", 3)], rows, compact=True)
+
+
+def _techniques(boards: list[Leaderboard], names: dict[str, str]) -> Table:
+    cited: dict[tuple[str, str], dict[str, str]] = {}
+    for board in boards:
+        for entry in board.entries:
+            for found in entry.techniques:
+                place = f"{found.name} ({found.file}:{found.line})"
+                cited.setdefault((board.op, entry.contender), {}).setdefault(found.name, place)
+    rows: list[Row] = [
+        [op, names.get(contender, contender), ", ".join(places.values())]
+        for (op, contender), places in sorted(cited.items())
+    ]
+    columns = [text_column("Operation"), text_column("Contender", 1.5), text_column("Techniques", 4)]
+    caption = "Techniques found in each ranked kernel’s code, never in its comments, with file and line."
+    return Table(caption, columns, rows, compact=True)
+
+
+def history(study: Study, stored: list[Sweep]) -> Section:
+    """The revisions that this report's sweeps measured, against whatever the store held before them."""
+    own = {sweep.info.id for sweep in study.sweeps}
+    known = study.sweeps + [sweep for sweep in stored if sweep.info.id not in own]
+    found = [revision for revision in revisions(known, study.read_file) if revision.sweep_id in own]
+    blocks: list[Block | None] = []
+    if len(found) > MOST_REVISIONS:
+        blocks.append(f"Shown are the last {MOST_REVISIONS} of {len(found):,} revisions.")
+    for same_change in grouped(found[-MOST_REVISIONS:], lambda revision: revision.diff).values():
+        blocks += [*map(_effect, same_change), _diff(same_change[0])]
+    return Section("Revisions", blocks)
+
+
+def _effect(revision: Revision) -> str:
+    setting = Setting(revision.gpu, revision.timing)
+    return words.sentences(
+        f"{revision.op} {revision.contender} on {setting.name}, from source {revision.previous_sha256[:8]}",
+        f"to {revision.source_sha256[:8]}: {revision.effect}.",
+        f"Also changed: {'; '.join(revision.differences)}." if revision.differences else None,
+    )
+
+
+def _diff(revision: Revision) -> Listing:
+    lines = [line[:300] for line in revision.diff.splitlines()]
+    if len(lines) > MOST_DIFF_LINES:
+        lines[MOST_DIFF_LINES:] = [f"… and {words.counted(len(lines) - MOST_DIFF_LINES, 'more line')}"]
+    return Listing(lines)
