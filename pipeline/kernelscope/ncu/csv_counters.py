@@ -11,8 +11,9 @@ from kernelscope.ncu.numbers import NOT_COLLECTED, Notation
 from kernelscope.ncu.units import parse_unit
 from kernelscope.records import RuleResult
 
-# The GUI writes "Duration [us]", and may add the column's total in brackets.
-TITLE = re.compile(r"(?P<name>.*?)\s*(?:\[(?P<unit>[^\]]*)\]\s*(?:\(.*\))?)?", re.DOTALL)
+# The GUI writes "Duration [us]", perhaps with the column's total after it; people write "Duration (us)".
+TITLE = re.compile(r"(?P<name>[^\[]*)\[(?P<unit>[^\]]*)\]\s*(?:\(.*\))?")
+TYPED_TITLE = re.compile(r"(?P<name>.*)\((?P<unit>(?!SM\))[^()]*)\)", re.IGNORECASE)
 # After the number may come its unit, the GUI's count of instances {4}, or its change from a baseline (+5%).
 CELL = re.compile(r"(?P<number>.*?\d)\s*(?P<unit>%|[^\W\d][^\s\d]*)?\s*(?:\{\d+\}|\([+-][^)]*\))?", re.DOTALL)
 
@@ -33,8 +34,8 @@ class Launch:
 
 @cache
 def split_title(title: str) -> tuple[str, str | None]:
-    match = TITLE.fullmatch(title)
-    return (match["name"], match["unit"]) if match else (title, None)
+    match = TITLE.fullmatch(title) or TYPED_TITLE.fullmatch(title)
+    return (match["name"].strip(), match["unit"]) if match else (title, None)
 
 
 @cache

@@ -38,6 +38,7 @@ def _row_per_metric(header: Header, rows: Iterable[Row], reader: CellReader) -> 
     rule = list(
         map(header.column, ("rule name", "rule description", "estimated speedup type", "estimated speedup"))
     )
+    extremes = [column for column in map(header.column, ("minimum", "maximum")) if column is not None]
     launches: dict[tuple[object, ...], Launch] = {}
     seen: Counter[tuple[object, ...]] = Counter()
     for line, cells in rows:
@@ -58,6 +59,8 @@ def _row_per_metric(header: Header, rows: Iterable[Row], reader: CellReader) -> 
         if title:
             unit_text = _cell(cells, unit) or split_title(title)[1] or ""
             reader.add(launches[key], title, unit_text, cells[header.value], line)
+            for column in extremes:
+                reader.notation.read(cells[column], line)
         else:
             _add_rule(launches[key], *(_cell(cells, column) for column in rule))
     return launches.values()
@@ -88,7 +91,7 @@ def _cell(cells: list[str], column: int | None) -> str:
 
 def _kernel_name(header: Header, cells: list[str]) -> str:
     identity = _cell(cells, header.id)
-    return _cell(cells, header.kernel) or (identity and f"kernel {identity}")
+    return " ".join(_cell(cells, header.kernel).split()) or (identity and f"kernel {identity}")
 
 
 def _add_grid(launch: Launch, text: str) -> None:

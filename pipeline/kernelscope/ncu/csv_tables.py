@@ -16,7 +16,7 @@ KERNEL_COLUMNS = ("kernel name", "function name", "demangled name", "mangled nam
 VALUE_COLUMNS = ("metric value", "average")
 RULE_COLUMNS = ("rule ", "estimated speedup")
 DELIMITERS = ",;\t|"
-HEADER_HINT = re.compile(r"name|__", re.IGNORECASE)
+HEADER_HINT = re.compile(r"name|__|\bid\b", re.IGNORECASE)
 PROFILER_LINE = re.compile(r'"?==[A-Z]+==')
 ROW_ID = re.compile(r"\d+(?:[,.'\s]\d{3})*(?:[.,]0+)?")  # a spreadsheet may format it like any number
 # Spreadsheets save UTF-8 or Windows-1252, and PowerShell's `>` writes UTF-16.
@@ -99,7 +99,9 @@ def _split(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Row]:
     def table_lines() -> Iterator[str]:
         nonlocal number
         for number, line in lines:  # noqa: B007
-            if not PROFILER_LINE.match(line):
+            if line.endswith(f'"{delimiter}'):
+                yield line[:-1]  # with no line break after it, the next cell is not empty but cut off
+            elif not PROFILER_LINE.match(line):
                 yield line.rstrip(" \n") + "\n"
 
     try:

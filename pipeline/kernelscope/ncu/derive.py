@@ -139,4 +139,4 @@ def _stalls(counters: Counters) -> dict[str, float]:
     whole = counters.get(WARP_CYCLES)
     if not whole:
         return {}
-    return {reason: 100 * cycles[reason] / whole for reason in sorted(cycles, key=lambda r: -cycles[r])}
+    return {reason: 100 * cycles[reason] / whole for reason in sorted(cycles, key=lambda r: (-cycles[r], r))}

@@ -20,7 +20,7 @@ def read_profile(path: Path, name_filter: str | None = None) -> list[KernelProfi
     try:
         kernels = _read(path)
         if not kernels:
-            raise UsageError("no kernels were profiled in this file")
+            raise UsageError("no kernels with metrics are in this file")
         return _named(kernels, name_filter) if name_filter else kernels
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error

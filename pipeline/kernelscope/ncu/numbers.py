@@ -43,26 +43,34 @@ class Notation:
     """What the numbers of one file show about its decimal mark."""
 
     def __init__(self) -> None:
-        self._witnesses: dict[Mark, str] = {}
+        self._witnesses: dict[Mark, tuple[str, int]] = {}
+        self._printf: tuple[str, int] | None = None
 
     def read(self, text: str, line: int) -> Readings:
         found = readings(text)
-        if len(found) == 1 and (mark := next(iter(found))) not in self._witnesses:
-            self._witnesses[mark] = f"{text!r} on line {line}"
-            if len(self._witnesses) > 1:
-                # A spreadsheet in another locale does this, and turns 19,840 into 19,84 as it goes.
-                raise UsageError(
-                    f"decimal points ({self._witnesses['.']}) are mixed with decimal commas "
-                    f"({self._witnesses[',']}); export the file again"
-                )
+        if len(found) == 1:
+            self._witness(next(iter(found)), text, line)
+        elif not self._printf and PRINTF.fullmatch(text):
+            self._printf = (text, line)
         return found
 
     def settle(self, text: str, line: int) -> float:
         """The value of a number with two readings. Call it once the whole file is read."""
         found = readings(text)
+        if self._printf and "," in text:
+            self._witness(".", *self._printf)  # the file is as ncu wrote it, never with three decimals
         if not self._witnesses:
             raise UsageError(
                 f"line {line}: {text!r} is ambiguous: it could be {found['.']:g} or {found[',']:g}, and no "
                 "other number shows the file's decimal mark; export it again with `ncu --csv --print-fp`"
             )
         return found[next(iter(self._witnesses))]
+
+    def _witness(self, mark: Mark, text: str, line: int) -> None:
+        self._witnesses.setdefault(mark, (text, line))
+        if len(self._witnesses) > 1:
+            # A spreadsheet in another locale does this, and turns 19,840 into 19,84 as it goes.
+            point, comma = ("{!r} on line {}".format(*self._witnesses[mark]) for mark in PATTERNS)
+            raise UsageError(
+                f"decimal points ({point}) are mixed with decimal commas ({comma}); export the file again"
+            )

@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-PREFIXES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
-NANOSECONDS = {"n": 1.0, "u": 1e3, "µ": 1e3, "μ": 1e3, "m": 1e6, "": 1e9}
-TIME = re.compile(r"([nuµμm]?)(?:s|sec|seconds?)")
-COUNTED = re.compile(
-    r"([kKMGTP]?)(bytes?|B|[hH]z|(?:cycle|inst|sector|request|warp|block|thread|register|SM)s?)"
-)
+PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
+NANOSECONDS = {"n": 1.0, "u": 1e3, "μ": 1e3, "m": 1e6, "": 1e9}
+TIME = re.compile(r"([nuμm]?)(?:s|sec|seconds?)")
+COUNTED = re.compile(r"([kmgtp]?)(byte|hz|cycle|inst|sector|request|warp|block|thread|register|sm)s?")
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,8 @@ class Unit:
 @cache
 def parse_unit(text: str) -> Unit | None:
     """None for a unit that Nsight Compute is not known to write."""
-    above, _, below = (part.strip() for part in text.partition("/"))
+    spelled_out = re.sub(r"^([kKMGTP]?)B\b", r"\1byte", text.strip())  # a small b would be a bit
+    above, _, below = (part.strip() for part in spelled_out.casefold().partition("/"))
     if above == "%":
         return Unit("percent", 1.0)
     if not above:
@@ -31,8 +30,8 @@ def parse_unit(text: str) -> Unit | None:
     counted = COUNTED.fullmatch(above)
     if counted is None:
         return None
-    kind, scale = "byte" if counted[2][0] in "bB" and "block" not in above else "count", PREFIXES[counted[1]]
-    if counted[2].lower() == "hz":
+    kind, scale = "byte" if counted[2] == "byte" else "count", PREFIXES[counted[1]]
+    if counted[2] == "hz":
         return Unit("count/s", scale)
     if per := TIME.fullmatch(below):
         return Unit(f"{kind}/s", scale * (1e9 / NANOSECONDS[per[1]]))
