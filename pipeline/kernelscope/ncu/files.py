@@ -8,7 +8,7 @@ from kernelscope.ncu.csv_file import read_csv
 from kernelscope.ncu.report_file import read_launches
 from kernelscope.records import KernelProfile
 
-# The largest reports in use are about 1 GB, and NVIDIA's reader holds a whole report in memory.
+# The largest reports in use are about 1 GB.
 MAX_BYTES = 4 * 10**9
 REPORT_MAGIC = (b"NVR\0", b"NVP\0")
 LFS_POINTER = b"version https://git-lfs"
