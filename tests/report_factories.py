@@ -1,12 +1,17 @@
 """Made-up sweeps with enough in them to fill every section of the report."""
 
+import html
 import math
 import random
+import re
 
 import factories as f
 from msgspec.structs import replace
 
 from kernelscope import records as r
+from kernelscope.report import outline, read_options
+from kernelscope.report.study import Study
+from kernelscope.report.templating import render
 
 H100 = replace(f.H200, config_name="h100", name="NVIDIA H100", memory_bytes=80 << 30, peak_gbps=3350.0)
 CPU = r.Device(config_name="cpu", name="CPU", memory_bytes=16 << 30)
@@ -32,6 +37,27 @@ class Shelf:
 
     def attach(self, sweep_id, path):
         self.attached.append((sweep_id, path.name))
+
+
+def compose(*sweeps, stored=()):
+    return outline.compose(Study.of(list(sweeps), Shelf().read_file), list(stored), read_options({}))
+
+
+def _plain_text(document, **options):
+    page = render("report.html.j2", document=document, options=read_options(options))
+    body = str(page).partition("<body>")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+def text_of(sweep, stored=()):
+    return _plain_text(compose(sweep, stored=stored))
+
+
+def section_text(sweep, title, stored=(), **options):
+    document = compose(sweep, stored=stored)
+    (section,) = (section for section in document.sections if section.title == title)
+    document.abstract, document.highlight, document.sections = "", None, [section]
+    return _plain_text(document, **options)
 
 
 def work_of(op, dtype, shape):

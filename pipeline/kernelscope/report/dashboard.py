@@ -61,6 +61,6 @@ def _row(run: int, contest: Contest, score: Score) -> dict[str, Any]:
         "flags": "; ".join(score.flags),
         "verdict": score.verdict,
         **figures(score),
-        "rounds_p20_p50_p80_us": round_percentiles(result.timing) if result.timing else None,
+        "rounds_p20_p50_p80_us": round_percentiles(result.timing.rounds_us) if result.timing else None,
         "source_sha256": result.build.source_sha256 if result.build else None,
     }

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from kernelscope.report.words import MISSING
+
 
 class Column(NamedTuple):
     title: str
@@ -22,7 +24,11 @@ class Cell(NamedTuple):
     note: str = ""  # smaller, after the text
 
 
-Row = Sequence[str | Cell] | str  # a string heads the rows below it
+class Remark(str):
+    """A row of running text, about the rows above it."""
+
+
+Row = Sequence[str | Cell] | str  # a plain string heads the rows below it
 
 
 @dataclass
@@ -34,6 +40,27 @@ class Table:
     compact: bool = False
     keep_whole: bool = False  # on one page, as short tables always are
     number: int = 0
+
+    def __post_init__(self) -> None:
+        """A column in which nothing was measured is left out."""
+        cells = [row for row in self.rows if not isinstance(row, str)]
+        filled = [i for i in range(len(self.columns)) if not all(_is_blank(row[i]) for row in cells)]
+        self.columns = [self.columns[i] for i in filled]
+        self.rows = [row if isinstance(row, str) else [row[i] for i in filled] for row in self.rows]
+
+    def groups(self, most_rows: int) -> list[tuple[str | None, list[Row]]]:
+        """The first rows, under their headings."""
+        groups: list[tuple[str | None, list[Row]]] = [(None, [])]
+        for row in self.rows[:most_rows]:
+            if isinstance(row, str) and not isinstance(row, Remark):
+                groups.append((row, []))
+            else:
+                groups[-1][1].append(row)
+        return [(heading, rows) for heading, rows in groups if rows]
+
+
+def _is_blank(cell: str | Cell) -> bool:
+    return (cell if isinstance(cell, str) else cell.text) in ("", MISSING)
 
 
 @dataclass

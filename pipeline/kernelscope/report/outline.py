@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 
 from kernelscope.records import Sweep
-from kernelscope.report.document import Document, has_content
+from kernelscope.report.document import Document
 from kernelscope.report.options import Options
 from kernelscope.report.sections import (
     abstract,
     appendix,
     audit,
     costs,
+    diagnosis,
     hardware,
     highlights,
     ladder,
@@ -28,16 +29,16 @@ def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
     """`stored` is every sweep of the store, in which a changed kernel finds its previous revision."""
     moments = [contest.workload.measured_at for contest in study.contests]
     latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
-    first, *others = [*filter(has_content, highlights.tables(study))] or [None]
+    tables = highlights.tables(study)
     return Document(
         title=options.title or abstract.title(study),
         subtitle=abstract.subtitle(study, latest),
         created=datetime.fromtimestamp(latest, UTC).isoformat(timespec="seconds"),
         abstract=abstract.text(study),
-        highlight=first,
+        highlight=tables[0] if tables else None,
         sections=[
             method.section(study),
-            highlights.section(others),
+            highlights.section(tables[1:]),
             operations.section(study),
             precision.section(study),
             ladder.section(study),
@@ -51,6 +52,7 @@ def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
             audit.section(study),
             limits.section(study),
             appendix.failures(study),
+            diagnosis.section(study),
             appendix.full_tables(study),
         ],
     )

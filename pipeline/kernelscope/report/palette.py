@@ -6,10 +6,11 @@ The hues are Okabe and Ito's, which the colour-blind can tell apart; the marks d
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kernelscope.records import Case
+from kernelscope.records import BASELINE, Case
 from kernelscope.report.document import Column
 
 USER = "user"
+LIBRARIES = {BASELINE, "torch_compile", "cublaslt"}  # their kernels are not written here
 
 
 class Look(NamedTuple):

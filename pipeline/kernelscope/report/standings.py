@@ -64,9 +64,9 @@ def against(speedup: Estimate, rival: str) -> str:
 
 def tally(speedups: Sequence[Estimate]) -> str:
     """Such as "faster on 3 and tied on 1 of 4 workloads"."""
-    counts = Counter(verdict(speedup) for speedup in speedups)
+    counts: Counter[str] = Counter(verdict(speedup) for speedup in speedups)
     wording = {"faster": "faster", "same": "tied", "slower": "slower", "inconclusive": "inconclusive"}
-    parts = [f"{wording[kind]} on {counts[kind]:,}" for kind in wording if counts[kind]]  # type: ignore[index]
+    parts = [f"{wording[kind]} on {counts[kind]:,}" for kind in wording if counts[kind]]
     return f"{words.listing(parts)} of {words.counted(len(speedups), 'workload')}"
 
 

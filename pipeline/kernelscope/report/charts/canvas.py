@@ -31,6 +31,7 @@ STYLE = {
     "grid.linewidth": 0.5,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
+    "figure.constrained_layout.wspace": 0.05,
     "svg.fonttype": "none",  # text stays text, which can be searched and renders fast
     "svg.hashsalt": "kernelscope",  # the same figure gives the same bytes
     "text.parse_math": False,  # a dollar sign in a user's name is no formula
@@ -74,7 +75,9 @@ def label_ticks(axis: Axis, most: int = 6) -> None:
     if axis.get_scale() != "log" or high < 4 * low:
         axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=most))
+        axis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if high < 10 ** (most / 3.5) * low else (1,), numticks=most + 1)
+        )
     axis.set_minor_locator(NullLocator())
     tiny = axis.get_scale() == "log" and low < 1e-3
     axis.set_major_formatter(FuncFormatter(lambda value, _: _power(value) if tiny else _short(value)))

@@ -9,7 +9,7 @@ from kernelscope.report.charts.canvas import GUIDE, canvas, label_ticks, mark, t
 from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
-HEIGHT_INCHES = 2.0
+HEIGHT_INCHES = 1.8
 
 Points = Mapping[str, Sequence[tuple[float, float]]]  # by framework
 
@@ -21,7 +21,7 @@ def roofline_chart(points: Points, peak_gbps: float, roofs: Mapping[str, float],
         _roofline(axes[0], points, peak_gbps, roofs)
         if loads:
             _scatter(axes[1], loads)
-            axes[1].set(xlabel="DRAM throughput (% of peak)", ylabel="SM throughput (% of peak)")
+            axes[1].set(xlabel="DRAM throughput (%)", ylabel="SM throughput (%)")
             axes[1].set(xlim=(-3, 103), ylim=(-4, 104))
         return to_data_url(figure, in_order([*points, *loads]))
 
@@ -30,8 +30,8 @@ def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, fl
     intensities, rates = zip(*(point for series in points.values() for point in series), strict=True)
     slope = peak_gbps / 1e3
     # The view stays near the points: a far-away ridge would squeeze them into one.
-    left, right = min(intensities) / 3, max(intensities) * 3
-    top = min(slope * right, max(roofs.values()))
+    left, right = min(intensities) / 2, max(intensities) * 2.5
+    top = min(slope * max(intensities), max(roofs.values()))
     for peak, dtypes in grouped(roofs, roofs.__getitem__).items():
         corners = [left, min(max(peak / slope, left), right), right]
         ax.plot(corners, [min(peak, slope * x) for x in corners], color=GUIDE, linewidth=1)
@@ -43,7 +43,7 @@ def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, fl
             0.02, 0.98, f"DRAM: {words.number(peak_gbps)} GB/s", transform=ax.transAxes, va="top", size=6.5
         )
     _scatter(ax, points)
-    ax.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(rates) / 2, max(top, *rates) * 1.9))
+    ax.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(rates) / 1.5, max(top, *rates) * 2))
     ax.set(xlabel="Arithmetic intensity (FLOP per byte)", ylabel="Rate (TFLOP/s)")
     label_ticks(ax.xaxis)
     label_ticks(ax.yaxis)
@@ -52,6 +52,7 @@ def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, fl
 def _scatter(ax: Axes, points: Points) -> None:
     """Hollow marks, since good kernels land on top of each other."""
     for framework, series in points.items():
-        style = mark(framework) | {"markerfacecolor": "none", "markeredgewidth": 0.9}
+        style = mark(framework)
+        style.update(markerfacecolor="none", markeredgewidth=0.9)
         ax.plot(*zip(*series, strict=True), linestyle="", **style)
     ax.grid()

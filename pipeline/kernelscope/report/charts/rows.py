@@ -10,9 +10,11 @@ from kernelscope.report import words
 from kernelscope.report.charts.canvas import GUIDE, canvas, label_ticks, mark, to_data_url
 from kernelscope.report.palette import in_order, look
 
-MOST_ROWS = 16  # of four frameworks each, that is two thirds of a page
-MOST_MARKS = 72
-PLACE_INCHES = 0.105  # the height of a bar's label
+# A figure cannot float, so a tall one leaves a gap on the page before it. This is a third of a page.
+MOST_INCHES = 3.4
+BAR_INCHES = 0.105  # the height of a bar's label; where bars would be thinner, dots are drawn
+DOT_INCHES = 0.04  # dots of one row may overlap a little
+ROW_GAP = 0.8  # as a share of the place that a framework has
 AXIS_INCHES = 0.45
 MOST_LABEL_CHARACTERS = 36
 # Ratios that all lie near 1 are not magnified until noise looks like a difference.
@@ -23,7 +25,7 @@ LEAST_RATIO_SPAN = 0.05
 class Panel:
     axis_title: str
     values: Mapping[str, Sequence[Estimate | float | None]]  # by framework, one for each row
-    bars: bool = False
+    bars: bool = False  # from zero, and with their figures where there is room
     log: bool = False
     guide: float | None = None  # a dashed line, such as at a ratio of 1
 
@@ -35,7 +37,7 @@ class Panel:
 
 
 def most_rows(frameworks: int) -> int:
-    return max(2, min(MOST_ROWS, MOST_MARKS // max(1, frameworks)))
+    return int(MOST_INCHES / max(BAR_INCHES * (1 + ROW_GAP), DOT_INCHES * (frameworks + ROW_GAP)))
 
 
 def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
@@ -44,19 +46,21 @@ def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
     frameworks = in_order(name for panel in panels for name in panel.values if panel.estimates(name))
     if not panels:
         return None
-    places = len(frameworks) + 0.8  # the rest is the gap between rows
+    places = len(frameworks) + ROW_GAP
+    height = len(labels) * places * BAR_INCHES
     offsets = {name: (index - (len(frameworks) - 1) / 2) / places for index, name in enumerate(frameworks)}
-    with canvas(AXIS_INCHES + max(0.5, len(labels) * places * PLACE_INCHES)) as figure:
+    with canvas(AXIS_INCHES + min(max(0.5, height), MOST_INCHES)) as figure:
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for ax, panel in zip(axes, panels, strict=True):
+            bars = panel.bars and height <= MOST_INCHES
             for framework, offset in offsets.items():
                 if estimates := panel.estimates(framework):
                     rows = [row + offset for row in estimates]
-                    if panel.bars:
+                    if bars:
                         _bars(ax, framework, rows, [e.value for e in estimates.values()], 0.85 / places)
                     else:
                         _dots(ax, framework, rows, list(estimates.values()))
-            _frame(ax, panel, len(labels))
+            _frame(ax, panel, len(labels), bars)
         shown = [words.clipped(label, MOST_LABEL_CHARACTERS) for label in labels]
         axes[0].set_yticks(range(len(labels)), shown)
         return to_data_url(figure, frameworks)
@@ -77,18 +81,20 @@ def _bars(ax: Axes, framework: str, rows: list[float], values: list[float], heig
         label.set(fontsize=6, in_layout=False)  # the margin makes room, which spares measuring each one
 
 
-def _frame(ax: Axes, panel: Panel, rows: int) -> None:
+def _frame(ax: Axes, panel: Panel, rows: int, bars: bool) -> None:
     if panel.log:
         ax.set_xscale("log")
     if panel.guide:
         ax.axvline(panel.guide, color=GUIDE, linewidth=0.7, linestyle="--", zorder=1)
         if not panel.bars:
             ax.update_datalim([(panel.guide * (1 + side * LEAST_RATIO_SPAN), 0) for side in (-1, 1)])
-    ax.margins(x=0.22 if panel.bars else 0.07)
+    ax.margins(x=0.22 if bars else 0.07)
     ax.autoscale_view()
+    if panel.bars:
+        ax.set_xlim(0, ax.get_xlim()[1] * (1 if bars else 1.04))
     between_rows = [row + 0.5 for row in range(rows - 1)]
     ax.hlines(between_rows, 0, 1, transform=ax.get_yaxis_transform(), color="#d0d0d0", linewidth=0.4)
     ax.set(xlabel=panel.axis_title, ylim=(rows - 0.5, -0.5), yticks=[])
     ax.tick_params(axis="y", length=0)
-    ax.grid(axis="x", visible=not panel.bars)
+    ax.grid(axis="x", visible=not bars)
     label_ticks(ax.xaxis)

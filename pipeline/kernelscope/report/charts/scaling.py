@@ -7,7 +7,7 @@ from kernelscope.report.charts.canvas import canvas, label_ticks, mark, to_data_
 from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
-ROW_INCHES = 1.5
+ROW_INCHES = 1.15
 
 Series = Mapping[str, Sequence[tuple[int, float]]]  # by framework: (size, rate)
 
@@ -16,7 +16,7 @@ def scaling_chart(grid: Mapping[str, Mapping[str, Series]], rate_title: str) -> 
     """`grid` is by dtype, then by the dimension's title; every dtype has the same dimensions."""
     columns = len(next(iter(grid.values())))
     frameworks = in_order(name for row in grid.values() for series in row.values() for name in series)
-    with canvas(0.3 + ROW_INCHES * len(grid)) as figure:
+    with canvas(0.5 + ROW_INCHES * len(grid)) as figure:
         axes = figure.subplots(len(grid), columns, squeeze=False, sharey="row", sharex="col")
         for row, (dtype, panels) in zip(axes, grid.items(), strict=True):
             for ax, series in zip(row, panels.values(), strict=True):
@@ -30,5 +30,5 @@ def scaling_chart(grid: Mapping[str, Mapping[str, Series]], rate_title: str) -> 
             label_ticks(row[0].yaxis)
         for ax, title in zip(axes[-1], next(iter(grid.values())), strict=True):
             ax.set_xlabel(title)
-            label_ticks(ax.xaxis, most=5)
+            label_ticks(ax.xaxis, most=4 if columns > 2 else 6)
         return to_data_url(figure, frameworks)

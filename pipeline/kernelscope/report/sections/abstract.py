@@ -3,11 +3,10 @@
 from collections import Counter
 
 from kernelscope.report import words
-from kernelscope.report.palette import USER, look
+from kernelscope.report.palette import LIBRARIES, USER, look
 from kernelscope.report.standings import Standings
 from kernelscope.report.study import CPU, Contest, Study, by_op, dtypes_of, frameworks_of, gpu_name, scores_of
 
-LANGUAGES_LEFT_OUT = {"torch", "torch_compile", "cublaslt", USER}  # baselines, and files in any language
 MOST_FINDINGS = 5  # a sentence for each op, while the highlight table still fits on the first page
 
 
@@ -15,10 +14,10 @@ def title(study: Study) -> str:
     if not study.contests:
         return "Imported kernel profiles" if _imported_files(study) else "A sweep with no results"
     frameworks = frameworks_of(study.contests)
-    languages = [look(name).name for name in frameworks if name not in LANGUAGES_LEFT_OUT]
+    languages = [look(name).name for name in frameworks if name not in {*LIBRARIES, USER}]
     subject = words.listing(languages) or ("User" if USER in frameworks else "PyTorch")
     gpus = [gpu_name(setting.gpu) for setting in study.settings if setting.gpu != CPU]
-    return f"{subject} kernels {f'on {words.listing(gpus, 4)}' if gpus else 'checked without a GPU'}"
+    return f"{subject} kernels {f'on {words.listing(gpus, 4)}' if gpus else 'without a GPU'}"
 
 
 def subtitle(study: Study, latest: float) -> str:
@@ -29,7 +28,7 @@ def subtitle(study: Study, latest: float) -> str:
 
 def text(study: Study) -> str:
     files = _imported_files(study)
-    imported = f"It covers {words.counted(files, 'imported Nsight Compute file')}." if files else None
+    imported = f"It describes {words.counted(files, 'imported Nsight Compute file')}." if files else None
     if not study.contests:
         return words.sentences("This report holds no benchmark results.", imported)
     return words.sentences(_scope(study), *_findings(study), _on_cpu(study), _outcomes(study), imported)
@@ -47,9 +46,9 @@ def _scope(study: Study) -> str:
     ]
     subject = words.listing(ops) if len(ops) <= MOST_FINDINGS else words.counted(len(ops), "operation")
     return (
-        f"We ran {subject} in {words.listing(names)}, in {words.listing(dtypes_of(study.contests))}, "
-        f"on {words.listing(devices, 4) or 'a CPU'}: {words.counted(len(study.scores), 'case')} "
-        f"in {words.counted(len(study.contests), 'workload')}."
+        f"This report covers {subject} in {words.listing(names)}, "
+        f"in {words.listing(dtypes_of(study.contests))}, on {words.listing(devices, 4) or 'a CPU'}: "
+        f"{words.counted(len(study.scores), 'case')} in {words.counted(len(study.contests), 'workload')}."
     )
 
 

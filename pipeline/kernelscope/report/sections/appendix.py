@@ -31,7 +31,7 @@ def _reasons(study: Study, statuses: set[str], caption: str) -> Table:
         workloads = words.listing((contest.name + study.where(contest.setting) for contest, _ in group), 3)
         reason = words.clipped(score.result.reason or words.MISSING, MOST_REASON_CHARACTERS)
         rows.append([workloads, contender_name(score.case), outcome([score]), reason])
-    columns = [text_column("Workloads", 2), text_column("Contender", 1.4), text_column("Status")]
+    columns = [text_column("Workloads", 2), text_column("Contender", 1.4), text_column("Status", 1.15)]
     return Table(caption, [*columns, text_column("Reason", 4)], rows, compact=True)
 
 
@@ -45,16 +45,16 @@ def _every_case(setting: Setting, contests: list[Contest]) -> Table:
         labels = words.listing(label for score in contest.scores for label in score.case.labels)
         rows += [f"{contest.name} ({labels})" if labels else contest.name, *map(_row, contest.scores)]
     columns = [
-        text_column("Contender", 2.6),
-        Column("Time", 1.2),
-        Column("GB/s", 0.8),
-        Column("TFLOP/s", 0.9),
-        Column("Of limit", 0.9),
-        Column("Speed-up", 1),
-        Column("Interval", 1.3),
-        text_column("Verdict", 1.25),
+        text_column("Contender", 2.9),
+        Column("Time", 1.4),
+        Column("GB/s", 0.95),
+        Column("TFLOP/s", 1.05),
+        Column("Of limit", 1),
+        Column("Speed-up", 1.15),
+        Column("Interval", 1.4),
+        text_column("Verdict", 1.4),
         Column("Rel. L2", 0.9),
-        text_column("Source", 1.1),
+        text_column("Source", 1.2),
     ]
     caption = words.sentences(
         f"Every case on {'the CPU, by the host’s clock' if setting.gpu == CPU else setting.name}.",

@@ -83,7 +83,7 @@ def _audit(setting: Setting, contests: list[Contest]) -> Table:
     columns = [
         text_column("Contender", 2.9),
         *(Column(title, 0.95) for title in ("Max abs.", "Max rel.", "Rel. L2", "Over 1%", "Of bound")),
-        Column("p20/p50/p80 of the first rounds (µs)", 5.4),
+        Column("p20/p50/p80 of the first rounds", 6.2),
     ]
     caption = (
         f"Errors against the fp64 reference on {setting.name}, at each operation’s largest shape, with its "
@@ -111,12 +111,18 @@ def _accuracy_row(score: Score) -> Row:
         words.error(accuracy.rel_l2_error),
         f"{100 * accuracy.over_one_percent / max(1, accuracy.elements):.2g}%".replace("1e+02", "100"),
         Cell(words.percent(100 * accuracy.bound_used), "" if score.result.status == "ok" else "failed"),
-        round_percentiles(score.result.timing, MOST_ROUNDS) if score.result.timing else outcome([score]),
+        _first_rounds(score.result.timing) if score.result.timing else outcome([score]),
     ]
 
 
-def round_percentiles(timing: Timing, most: int | None = None) -> str:
+def _first_rounds(timing: Timing) -> str:
+    rounds = timing.rounds_us[:MOST_ROUNDS]
+    scale, unit = (1e-3, "ms") if min(rounds[0]) >= 1e3 else (1, "µs")
+    return f"{round_percentiles(rounds, scale)}{words.NO_BREAK}{unit}"
+
+
+def round_percentiles(rounds: list[list[float]], scale: float = 1) -> str:
     return "; ".join(
-        "/".join(words.number(percentile(samples, percent), 4).replace(",", "") for percent in (20, 50, 80))
-        for samples in timing.rounds_us[:most]
+        "/".join(words.number(scale * percentile(samples, p), 4).replace(",", "") for p in (20, 50, 80))
+        for samples in rounds
     )

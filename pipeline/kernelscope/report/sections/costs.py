@@ -8,13 +8,12 @@ from statistics import median
 from kernelscope.analysis.scores import Score
 from kernelscope.analysis.techniques import read_sources
 from kernelscope.analysis.uncommented import uncommented
-from kernelscope.records import BASELINE, Build
+from kernelscope.records import Build
 from kernelscope.report import words
 from kernelscope.report.document import Row, Section, Table, text_column
-from kernelscope.report.palette import framework_columns, in_order, look
+from kernelscope.report.palette import LIBRARIES, framework_columns, in_order, look
 from kernelscope.report.study import CPU, Study, by_op, grouped
 
-LIBRARIES = {BASELINE, "torch_compile", "cublaslt"}  # their kernels are not written here
 MOST_OPS = 12
 
 

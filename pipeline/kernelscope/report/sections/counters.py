@@ -10,7 +10,7 @@ from kernelscope.records import KernelProfile
 from kernelscope.report import words
 from kernelscope.report.charts.roofline import roofline_chart
 from kernelscope.report.document import Block, Bullets, Column, Figure, Row, Table, text_column
-from kernelscope.report.palette import contender_name, framework_columns
+from kernelscope.report.palette import LIBRARIES, contender_name, framework_columns
 from kernelscope.report.study import Contest, grouped, largest_of_each_dtype
 
 COMPARED = (
@@ -39,18 +39,14 @@ def blocks(contests: list[Contest]) -> list[Block | None]:
         return [_roofline(contests)]
     examples = largest_of_each_dtype(profiled)
     widest_gap = max(examples, key=_gap)
-    gaps = [
-        f"{contest.name}: {' '.join(sentences)}"
-        for contest in examples
-        if (sentences := explain_gap(list(contest.entries.values())))
-    ]
+    gap = words.sentences(*explain_gap(list(widest_gap.entries.values())))
+    if gap:
+        gap = f"On {widest_gap.name}, {gap[0].lower()}{gap[1:]}"
     findings = _findings(examples)
     return [
         _roofline(contests),
         _side_by_side(widest_gap),
-        "How the slowest contender compares with the fastest, and why:" if gaps else None,
-        Bullets(gaps),
-        "What the counters suggest trying:" if findings else None,
+        words.sentences(gap, "The counters suggest these changes:" if findings else None),
         Bullets(findings),
     ]
 
@@ -119,19 +115,21 @@ def _top_stall(call: KernelProfile) -> str:
 
 
 def _findings(contests: list[Contest]) -> list[str]:
-    """Each contender's faults once, with the evidence of the first workload that shows them."""
+    """Each piece of advice once, with the evidence of the first case that it is for."""
     found = [
-        (contender_name(score.case), contest.case.dtype, finding)
+        (score.case, finding)
         for contest in contests
-        for score in contest.entries.values()
-        if (diagnosis := diagnosis_of(score))
+        for framework, score in contest.entries.items()
+        if framework not in LIBRARIES and (diagnosis := diagnosis_of(score))
         for finding in diagnosis.findings
     ]
     items = []
-    for (name, dtype, finding), *others in grouped(found, lambda item: (item[0], item[2].kind)).values():
-        also = f" (likewise in {words.listing(other[1] for other in others)})" if others else ""
-        items.append(f"{name}, {dtype}: {finding.evidence}{also}. {finding.advice}")
-    return items[:MOST_FINDINGS]
+    for advice, group in list(grouped(found, lambda item: item[1].advice).items())[:MOST_FINDINGS]:
+        contenders = grouped((case for case, _ in group), contender_name)
+        names = [f"{name} ({', '.join(case.dtype for case in cases)})" for name, cases in contenders.items()]
+        evidence = f"{'in the first, ' if len(group) > 1 else ''}{group[0][1].evidence}"
+        items.append(f"{words.listing(names)}: {evidence}. {advice}")
+    return items
 
 
 def _roofline(contests: list[Contest]) -> Figure | None:
@@ -150,7 +148,7 @@ def _roofline(contests: list[Contest]) -> Figure | None:
                 peak_gbps = device.peak_gbps
             if (call := counters_of(score)) and {"dram_pct", "sm_pct"} <= call.metrics.keys():
                 loads[framework].append((call.metrics["dram_pct"], call.metrics["sm_pct"]))
-    if not peak_gbps:
+    if not peak_gbps or bounds.total() < 2:
         return None
     under = words.listing(
         f"{words.counted(count, 'case')} under the {kind} roof" for kind, count in bounds.items()

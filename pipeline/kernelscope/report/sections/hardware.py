@@ -70,10 +70,8 @@ def energy(study: Study) -> Section:
                 else None,
             )
             chart = row_chart([contest.name for contest in shown], panels)
-            blocks += [
-                Bullets([_energy_text(c, study.where(setting)) for c in shown]),
-                Figure(caption, chart),
-            ]
+            opening = f"On {setting.name}, by the card’s own energy counter:"
+            blocks += [opening, Bullets([*map(_energy_text, shown)]), Figure(caption, chart)]
     return Section("Energy per call", blocks)
 
 
@@ -86,12 +84,15 @@ def _watts(score: Score) -> float | None:
     return joules / score.time_us * 1e6 if joules and score.time_us else None
 
 
-def _energy_text(contest: Contest, where: str) -> str:
+def _energy_text(contest: Contest) -> str:
     used = {look(name).name: joules for name, score in contest.entries.items() if (joules := _joules(score))}
     least, most = min(used.values()), max(used.values())
     frugal = [name for name, joules in used.items() if joules <= least * (1 + SAME_ENERGY_WITHIN)]
-    takes = "takes" if len(frugal) == 1 else f"take, within {SAME_ENERGY_WITHIN:.0%},"
-    text = f"{contest.name}{where}: {words.listing(frugal)} {takes} {words.quantity(least, 'J')} a call"
-    if len(frugal) == len(used):
-        return f"{text}."
-    return f"{text}; {max(used, key=used.__getitem__)} takes the most, {words.times(most / least)} that."
+    cost = f"{words.quantity(least, 'J')} a call"
+    if len(frugal) == 1:
+        text = f"{frugal[0]} takes {'the least, ' if len(used) > 1 else ''}{cost}"
+    else:
+        text = f"{words.listing(frugal)} tie at {cost}, within {SAME_ENERGY_WITHIN:.0%}"
+    if len(frugal) < len(used):
+        text += f"; {max(used, key=used.__getitem__)} takes {words.times(most / least)} as much"
+    return f"{contest.name}: {text}."

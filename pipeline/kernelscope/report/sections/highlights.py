@@ -37,7 +37,7 @@ def tables(study: Study) -> list[Table]:
     ]
 
 
-def section(further_tables: Sequence[Table | None]) -> Section:
+def section(further_tables: Sequence[Table]) -> Section:
     return Section("Highlights of the other GPUs and timing modes", further_tables)
 
 

@@ -59,8 +59,8 @@ def _summary(contest: Contest, name: str) -> str:
         f"On {name}, the last of {len(steps)} steps, {last.case.variant},",
         f"{against(speedup_over(last, first), first.case.variant)}.",
         f"It {against(last.speedup, 'cuBLAS')}." if last.speedup else None,
-        f"The greatest gain is {greatest}’s, {words.times(gains[greatest].value)}." if greatest else None,
-        f"Time is lost by {words.listing(lost)}." if lost else None,
+        f"The step to {greatest} gains the most, {words.times(gains[greatest].value)}." if greatest else None,
+        f"Going to {words.listing(lost)} loses time." if lost else None,
     )
 
 
@@ -89,9 +89,9 @@ def _table(contest: Contest, name: str) -> Table:
                 (diagnosis and diagnosis.limiter) or words.MISSING,
             ]
         )
-    columns = [text_column("Step", 2), text_column("Idea", 2.75), Column("Time", 0.9), Column("Gain", 0.7)]
+    columns = [text_column("Step", 2.2), text_column("Idea", 2.95), Column("Time", 1), Column("Gain", 0.75)]
     columns += [
-        Column("Of cuBLAS", 1.1),
+        Column("Of cuBLAS", 1.25),
         text_column("Counter that moved most", 3),
         text_column("Limited by", 1.45),
     ]

@@ -33,14 +33,14 @@ def _coverage(study: Study) -> Iterator[str]:
     if single := [op for op, group in by_op(contests).items() if len({c.problem for c in group}) == 1]:
         yield f"Only one shape of {words.listing(single)} was timed; other shapes may rank differently."
     builds = [score.result.build for score in scores_of(contests) if score.ranked and score.result.build]
-    origins = Counter(build.config_origin for build in builds)
+    origins = Counter(str(build.config_origin) for build in builds)
     untuned = [
         f"{words.counted(origins[origin], 'case')} ran with {configuration}"
         for origin, configuration in (
             ("borrowed", "a neighbour’s configuration"),
             ("default", "the default one"),
         )
-        if origins[origin]  # type: ignore[index]
+        if origins[origin]
     ]
     if untuned:
         yield f"Not every configuration was tuned for its workload: {words.listing(untuned)}."

@@ -64,7 +64,10 @@ def _scope(contests: Sequence[Contest]) -> str:
     shapes = f"at shape {problems[0]}" if problems[0] else ""
     if len(problems) > 1:
         shapes = f"at {len(problems):,} shapes, from {problems[0]} to {problems[-1]}"
-    return f"We ran {contests[0].case.op} {shapes}".strip() + f", in {words.listing(dtypes_of(contests))}."
+    return (
+        f"The runs of {contests[0].case.op} are {shapes}".strip()
+        + f"{',' if shapes else ''} in {words.listing(dtypes_of(contests))}."
+    )
 
 
 def _best_rate(contests: list[Contest]) -> str:

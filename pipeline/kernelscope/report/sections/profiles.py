@@ -2,10 +2,10 @@
 
 import heapq
 
-from kernelscope.analysis.diagnosis import diagnose
+from kernelscope.analysis.diagnosis import Diagnosis, diagnose
 from kernelscope.records import ImportedProfile, KernelProfile, Profile
 from kernelscope.report import words
-from kernelscope.report.document import Bullets, Cell, Column, Row, Section, Table, text_column
+from kernelscope.report.document import Bullets, Column, Row, Section, Table, text_column
 from kernelscope.report.sections.counters import show_metric
 from kernelscope.report.study import Study
 
@@ -19,7 +19,7 @@ COLUMNS = {
     "sm_pct": "SM",
     "tensor_pct": "Tensor",
     "occupancy_pct": "Occup.",
-    "registers_per_thread": "Registers",
+    "registers_per_thread": "Regs.",
 }
 
 
@@ -39,20 +39,14 @@ def _file(file: ImportedProfile) -> Section:
     diagnoses = [diagnose(Profile(kernels=[kernel]), None, None, None) for kernel in longest]
     rows: list[Row] = [
         [
-            Cell(_name(kernel, 90), "code"),
+            _name(kernel, 100),
             *(show_metric(name, kernel.metrics.get(name)) for name in COLUMNS),
             diagnosis.limiter or words.MISSING,
         ]
         for kernel, diagnosis in zip(longest, diagnoses, strict=True)
     ]
     items = [
-        words.sentences(
-            f"{_name(kernel, 60)}: {diagnosis.evidence}.",
-            *(
-                f"Its {finding.kind} fault: {finding.evidence}. {finding.advice}"
-                for finding in diagnosis.findings
-            ),
-        )
+        f"{_name(kernel, 60)}: {_verdict(diagnosis)}"
         for kernel, diagnosis in zip(longest[:MOST_DIAGNOSED], diagnoses, strict=False)
         if diagnosis.limiter or diagnosis.findings
     ]
@@ -65,9 +59,20 @@ def _file(file: ImportedProfile) -> Section:
         f"{which} in {words.clipped(file.name, 120)} (SHA-256 {file.sha256[:12]}). "
         "Throughputs are shares of the peak; a dash was not collected."
     )
-    columns = [text_column("Kernel", 4.2), *map(Column, COLUMNS.values()), text_column("Limited by", 1.6)]
+    columns = [
+        text_column("Kernel", 5),
+        *(Column(title, max(1, len(title) / 6)) for title in COLUMNS.values()),
+        text_column("Limited by", 1.6),
+    ]
     table = Table(caption, columns, rows, compact=True)
     return Section(words.clipped(file.name, 60), [table, Bullets(list(dict.fromkeys(items)))])
+
+
+def _verdict(diagnosis: Diagnosis) -> str:
+    evidence = [diagnosis.evidence] if diagnosis.limiter else []
+    evidence += [finding.evidence for finding in diagnosis.findings]
+    advice = [finding.advice for finding in diagnosis.findings]
+    return words.sentences(f"{'; '.join(dict.fromkeys(evidence))}.", *advice)
 
 
 def _name(kernel: KernelProfile, most: int) -> str:

@@ -16,6 +16,8 @@ def leaderboard(study: Study) -> Section:
     """A board with one contender ranks nothing, and the host's clock says nothing of kernels."""
     boards = leaderboards(study.sweeps, study.read_file)
     boards = [board for board in boards if board.gpu != CPU and len(board.entries) > 1]
+    order = list(dict.fromkeys((contest.case.op, contest.case.dtype) for contest in study.contests))
+    boards.sort(key=lambda board: order.index((board.op, board.dtype)))
     names = {score.case.contender: contender_name(score.case) for score in study.scores}
     suites = grouped(boards, lambda board: (board.suite, Setting(board.gpu, board.timing)))
     tables = [_ranks(suite, setting, group, names) for (suite, setting), group in suites.items()]
@@ -31,9 +33,7 @@ def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[
                 str(entry.rank),
                 names.get(entry.contender, entry.contender),
                 words.duration(entry.geomean_us),
-                f"+{words.percent(100 * (entry.geomean_us / board.entries[0].geomean_us - 1))}"
-                if entry.rank > 1
-                else "",
+                words.times(entry.geomean_us / board.entries[0].geomean_us),
                 words.times(entry.speedup),
                 Cell((entry.source_sha256 or words.MISSING)[:8], "code"),
                 ", ".join(entry.evidence),
@@ -47,7 +47,7 @@ def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[
     columns = [
         Column("Rank", 0.6),
         text_column("Contender", 2.6),
-        *map(Column, ("Time", "Behind", "Speed-up")),
+        *map(Column, ("Time", "Of first", "Speed-up")),
     ]
     caption = (
         f"The suite “{words.clipped(suite, 60)}” on {setting.name}, ranked by geometric mean time, with the "
@@ -59,13 +59,13 @@ def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[
 def _techniques(boards: list[Leaderboard], names: dict[str, str]) -> Table:
     cited: dict[tuple[str, str], dict[str, str]] = {}
     for board in boards:
-        for entry in board.entries:
+        for entry in sorted(board.entries, key=lambda entry: entry.contender):
             for found in entry.techniques:
                 place = f"{found.name} ({found.file}:{found.line})"
                 cited.setdefault((board.op, entry.contender), {}).setdefault(found.name, place)
     rows: list[Row] = [
         [op, names.get(contender, contender), ", ".join(places.values())]
-        for (op, contender), places in sorted(cited.items())
+        for (op, contender), places in cited.items()
     ]
     columns = [text_column("Operation"), text_column("Contender", 1.5), text_column("Techniques", 4)]
     caption = "Techniques found in each ranked kernel’s code, never in its comments, with file and line."

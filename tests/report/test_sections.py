@@ -1,0 +1,121 @@
+"""The sections that only some sweeps have."""
+
+import factories as f
+import pytest
+import report_factories as made
+from msgspec.structs import replace
+from report_factories import section_text
+
+from kernelscope import records as r
+
+pytestmark = pytest.mark.usefixtures("without_figures")
+
+
+def test_precision_compares_a_framework_with_itself_on_the_same_shape():
+    sweep = f.sweep(
+        f.workload({"torch": 1000.0, "cuda": 1200.0}, dtype="fp32"),
+        f.workload({"torch": 500.0, "cuda": 400.0}, dtype="fp16"),
+        f.workload({"torch": 9000.0, "cuda": 9000.0}, dtype="fp16", shape=(7,)),
+    )
+    assert "fp16 runs at 2.00× to 3.00× (error 2.0e-4)" in section_text(sweep, "Precision")
+
+
+def test_the_ladder_names_the_counter_that_each_step_moved():
+    ladder = made.ladder(
+        {"tiled": 300.0, "naive": 900.0, "blocktile_2d": 600.0},
+        global_sectors=[1e6, 8e6, 1e6],
+        instructions=[4e6, 5e6, 12e6],
+    )
+    text = section_text(f.sweep(ladder), "The GEMM ladder")
+    assert "The step to tiled gains the most, 3.00×. Going to blocktile_2d loses time." in text
+    assert text.index("Global sectors ÷8.00") < text.index("Executed instructions ×3.00")
+
+
+def test_beating_default_cublas_is_not_beating_tuned_cublas():
+    sweep = f.sweep(f.workload({"torch": 1000.0, "cublaslt": 400.0, "triton": 500.0}, op="mm"))
+    text = section_text(sweep, "Against default and tuned cuBLAS")
+    assert "Triton is faster than default cuBLAS, at 2.00× its speed" in text
+    assert "It is slower than tuned cuBLASLt, at 0.80× its speed" in text
+
+
+def test_two_gpus_are_compared_on_what_both_ran():
+    h100 = f.workload({"torch": 750.0}, gpu="h100")
+    h100.environment = replace(f.ENVIRONMENT, device=made.H100)
+    sweep = f.sweep(h100, f.workload({"torch": 500.0}), f.workload({"torch": 9000.0}, shape=(7,)))
+    text = section_text(sweep, "H200 against H100")
+    assert "On the 1 workload that both ran" in text
+    assert "at 1.50× the speed of H100" in text
+    assert "1.43× the peak DRAM bandwidth" in text
+
+
+def test_energy():
+    workload = f.workload({"torch": 500.0, "cuda": 400.0, "triton": 400.0}, timing="sustained")
+    for result, joules in zip(workload.results, (0.3, 0.2, 0.201), strict=True):
+        result.timing = replace(result.timing, joules_per_call=joules)
+    text = section_text(f.sweep(workload), "Energy per call")
+    assert "CUDA and Triton tie at 0.200 J a call, within 3%; PyTorch takes 1.50× as much." in text
+
+
+def test_lines_of_code_leave_out_comments_and_blank_lines():
+    sweep = f.sweep(made.measured("vector_add", "fp16", (1 << 28,), frameworks=("torch", "cuda", "triton")))
+    assert "2 in Triton and 3 in CUDA" in section_text(sweep, "What each language costs")
+
+
+def test_the_leaderboard_ranks_and_cites_techniques():
+    workload = f.workload({"torch": 500.0, "triton": 400.0, "cuda": "wrong"})
+    made.with_sources(workload.results[1], "files/2/add.py")
+    text = section_text(f.sweep(workload), "Leaderboards")
+    assert text.index("1 Triton vectorized 400 µs") < text.index("2 PyTorch eager 500 µs")
+    assert "wrong on vector_add" in text
+    assert "warps (add.py:4)" in text
+
+
+def test_a_changed_file_is_set_against_its_revision_in_an_earlier_sweep():
+    def sweep(name, path, time_us, measured_at):
+        workload = f.workload({"torch": 500.0, "user": time_us}, measured_at=measured_at)
+        made.with_sources(workload.results[1], path)
+        return f.sweep(workload, id=name, started_at=measured_at)
+
+    first, second = sweep("a", "files/2/add.py", 800.0, 1.8e9), sweep("b", "files/3/add.py", 400.0, 1.9e9)
+    text = section_text(second, "Revisions", stored=[first, second])
+    assert "time -50.0% (1 faster)" in text
+    assert "+ return kernel(x, num_warps=8)" in text
+    assert "Revisions" not in made.text_of(first, stored=[first, second])
+
+
+def test_a_profiled_workload_gets_its_limiters_and_the_cause_of_its_gap():
+    workload = f.workload({"torch": 800.0, "cuda": 400.0})
+    least = workload.work.bytes
+    workload.results[0].profile = made.profile(800.0, dram_pct=90.0, dram_bytes=2.0 * least)
+    workload.results[1].profile = made.profile(400.0, dram_pct=90.0, dram_bytes=least)
+    for title in ("Results by operation", "Diagnosis of every profiled case"):
+        text = section_text(f.sweep(workload), title)
+        assert "2.00× the DRAM bytes" in text
+        assert "Limited by" in text
+
+
+def test_an_imported_file_shows_its_longest_kernels():
+    kernels = [
+        r.KernelProfile(kernel=f"kernel_{i}_", metrics={"duration_ns": 1e4 * i, "dram_pct": 91.0})
+        for i in range(1, 31)
+    ]
+    file = r.ImportedProfile(name="old.csv", sha256="0" * 64, profile=r.Profile(kernels=kernels))
+    sweep = f.sweep(profiles=[file])
+    text = section_text(sweep, "Imported profiles")
+    assert made.compose(sweep).title == "Imported kernel profiles"
+    assert "The 20 longest of 30 kernels in old.csv" in text
+    assert "kernel_30_ 300 µs 91.0% DRAM" in text
+    assert "kernel_10_" not in text
+
+
+def test_the_commands_that_reproduce_a_sweep_are_quoted_for_the_shell():
+    sweep = f.sweep(f.workload({"torch": 400.0}), overrides=["op=bmm", "framework=glob(*)"])
+    assert "kernelscope sweep op=bmm 'framework=glob(*)'" in section_text(sweep, "Method and set-up")
+
+
+def test_a_table_that_is_cut_says_so():
+    sweep = f.sweep(*(f.workload({"torch": 400.0}, shape=(size,)) for size in (11, 22, 33)))
+    text = section_text(sweep, "Full tables", max_rows=4)
+    assert "Cut to the first 4 of 6 rows" in text
+    assert "vector_add fp16 22" in text
+    assert "vector_add fp16 33" not in text

@@ -1,0 +1,161 @@
+"""Every comparative word follows from the stored times."""
+
+import factories as f
+import pytest
+import report_factories as made
+from msgspec.structs import replace
+from report_factories import section_text, text_of
+
+from kernelscope import records as r
+from kernelscope.report import words
+
+pytestmark = pytest.mark.usefixtures("without_figures")
+
+
+def abstract(*workloads):
+    return made.compose(f.sweep(*workloads)).abstract
+
+
+def highlights(*workloads):
+    rows = made.compose(f.sweep(*workloads)).highlight.rows
+    return [row[2:] for row in rows if not isinstance(row, str)]
+
+
+def test_swapped_times_swap_the_whole_text():
+    def report(cuda, triton):
+        workloads = [
+            f.workload({"torch": 500.0 * scale, "cuda": cuda * scale, "triton": triton * scale}, dtype=dtype)
+            for dtype, scale in (("fp32", 2), ("fp16", 1))
+        ]
+        return text_of(f.sweep(*workloads))
+
+    cuda_wins = "CUDA is the fastest; PyTorch takes 1.25× as long and Triton 1.50×."
+    triton_wins = "Triton is the fastest; PyTorch takes 1.25× as long and CUDA 1.50×."
+    before, after = report(400.0, 600.0), report(600.0, 400.0)
+    assert (before.count(cuda_wins), before.count("is the fastest")) == (3, 3)
+    assert (after.count(triton_wins), after.count("is the fastest")) == (3, 3)
+
+
+@pytest.mark.parametrize("triton", [399.0, 400.0, 401.0])
+def test_a_tie_reads_as_a_tie_whoever_is_ahead(triton):
+    workload = f.workload({"torch": 600.0, "cuda": 400.0, "triton": triton})
+    assert "CUDA and Triton tie, within 1%; PyTorch takes 1.50× as long." in abstract(workload)
+    assert "is the fastest" not in text_of(f.sweep(workload))
+    assert [cell.style for cell in highlights(workload)[0]] == ["", "best", "best"]
+
+
+def test_noise_is_neither_a_win_nor_a_tie():
+    workload = f.workload({"torch": 400.0, "cuda": 390.0})
+    workload.results[1].timing = f.timing(390.0, noise=0.1)
+    assert "PyTorch and CUDA lead, too close to call." in abstract(workload)
+
+
+def test_a_mean_does_not_hide_wins_and_losses():
+    workloads = [
+        f.workload({"torch": 600.0, "cuda": cuda}, shape=(size,)) for size, cuda in ((1, 400.0), (2, 900.0))
+    ]
+    assert "CUDA is faster on 1 and slower on 1 of 2 workloads" in text_of(f.sweep(*workloads))
+
+
+def test_highlights_are_shares_of_dram_and_of_cublas():
+    add = f.workload({"torch": 500.0, "cuda": 400.0}, r.Work(bytes=1.2e9, flops=1, multiplies_matrices=False))
+    work = r.Work(bytes=1, flops=10**9, multiplies_matrices=True)
+    products = [
+        f.workload({"torch": torch, "cuda": cuda}, work, op="bmm", dtype=dtype)
+        for dtype, torch, cuda in (("fp32", 800.0, 1600.0), ("fp16", 100.0, 400.0))
+    ]
+    rows = [[getattr(cell, "text", cell) for cell in row] for row in highlights(add, *products)]
+    figures = [float(text.rstrip("%×")) for row in rows for text in row]
+    assert figures == pytest.approx([50, 62.5, 100, 50, 100, 25, 1, 1.25, 8, 4], rel=0.005)
+
+
+def test_a_mean_over_fewer_workloads_is_marked():
+    workloads = [
+        f.workload({"torch": 600.0, "cuda": cuda}, shape=(size,)) for size, cuda in ((1, 400.0), (2, "wrong"))
+    ]
+    assert [cell.note for cell in highlights(*workloads)[0]] == ["", "†"]
+
+
+def test_an_impossible_time_wins_nothing():
+    workload = f.workload({"torch": 500.0, "cuda": 400.0, "triton": 4.0})
+    assert "CUDA is the fastest; PyTorch takes 1.25× as long." in abstract(workload)
+    assert highlights(workload)[0][2].text == "not ranked"
+    assert "above the card's theoretical peak" in section_text(f.sweep(workload), "Limits of this study")
+
+
+def test_timing_modes_never_share_a_ranking():
+    cold = f.workload({"torch": 500.0, "cuda": 400.0})
+    sustained = f.workload({"torch": 500.0, "cuda": 1000.0}, timing="sustained")
+    assert "CUDA is the fastest; PyTorch takes 1.25× as long." in abstract(cold, sustained)
+
+
+def test_a_case_measured_again_replaces_its_old_result():
+    old = f.sweep(f.workload({"torch": 500.0, "cuda": "wrong", "triton": 400.0}), id="old")
+    new = f.sweep(f.workload({"torch": 1000.0, "cuda": 500.0}, measured_at=1.9e9), id="new")
+    document = made.compose(old, new)
+    speedups = document.highlight.rows[-1][2:]
+    assert [cell.text for cell in speedups] == ["1.00×", "2.00×", "1.25×"]  # each against its own baseline
+    assert "Every case passed" in document.abstract
+
+
+def test_one_case():
+    sweep = f.sweep(f.workload({"torch": 400.0}))
+    document = made.compose(sweep)
+    assert document.title == "PyTorch kernels on H200"
+    assert "1 case in 1 workload" in document.abstract
+    assert "is the fastest" not in text_of(sweep)
+    titles = {section.title for section in document.sections}
+    assert not titles & {"Precision", "Failures", "Leaderboards", "The GEMM ladder", "Energy per call"}
+
+
+def test_all_failed():
+    sweep = f.sweep(f.workload({"torch": "out_of_memory", "cuda": "wrong", "triton": "timeout"}))
+    assert "Every case failed" in made.compose(sweep).abstract
+    failures = section_text(sweep, "Failures")
+    assert all(f"made to be {status}" in failures for status in ("out_of_memory", "wrong", "timeout"))
+    assert "fastest" not in text_of(sweep)
+
+
+def test_workloads_that_died_before_anything_was_known():
+    workload = f.workload({"torch": "error"})
+    workload.environment = workload.work = workload.results[0].build = None
+    assert "made to be error" in section_text(f.sweep(workload), "Failures")
+
+
+def test_an_op_that_declares_no_work_is_still_compared():
+    workload = f.workload(
+        {"torch": 500.0, "user": 400.0}, r.Work(bytes=None, flops=None, multiplies_matrices=False)
+    )
+    workload.results[1].case = replace(workload.results[1].case, variant="my_kernel")
+    assert "my_kernel is the fastest; PyTorch takes 1.25× as long." in abstract(workload)
+    assert [cell.text for cell in highlights(workload)[0]] == ["1.00×", "1.25×"]
+
+
+def test_a_cpu_sweep_says_what_it_is():
+    sweep = f.sweep(made.on_cpu())
+    document = made.compose(sweep)
+    assert document.title.endswith("without a GPU")
+    assert (
+        "No GPU was used, so this report says nothing about GPU speed: 2 cases were checked in an emulator "
+        "and not timed, 1 case was compiled and not run and 1 case was timed by the host’s clock."
+    ) in document.abstract
+    cells = document.highlight.rows[0][1:]
+    assert [cell.text for cell in cells] == ["host-timed", "compiled", "emulated", "emulated"]
+    assert not any(word in text_of(sweep) for word in ("fastest", "CUPTI", "DRAM"))
+
+
+def test_an_unfinished_sweep_says_so():
+    sweep = f.sweep(f.workload({"torch": 400.0}), complete=False, cases=[f.case(), f.case(dtype="fp32")])
+    assert "results for 1 of 2 planned cases" in section_text(sweep, "Limits of this study")
+
+
+def test_a_sweep_with_no_results():
+    assert made.compose(f.sweep()).abstract == "This report holds no benchmark results."
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(None, "–"), (0, "0"), (0.01234, "0.0123"), (9.996, "10.0"), (999.7, "1,000"), (4281.4, "4,281")],
+)
+def test_numbers(value, text):
+    assert words.number(value) == text
