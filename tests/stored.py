@@ -6,6 +6,7 @@ import factories
 
 from kernelscope import records as r
 from kernelscope.journal import Journal
+from kernelscope.tracking import Store
 
 SOURCE = b"@triton.jit\ndef add(x, y, out):\n    tl.store(out, tl.load(x) + tl.load(y))\n"
 REPORT = bytes(range(256)) * 64
@@ -50,3 +51,19 @@ def small_sweep(**info_fields):
         factories.workload({"torch": 410.0, "triton": "wrong"}, dtype="bf16", measured_at=1.8e9 + 1),
         **info_fields,
     )
+
+
+def logged(sweep):
+    """Journals and logs a sweep, with a profile for its first workload."""
+    journal = journal_of(sweep)
+    journal.commit(profiled(journal, sweep.workloads[0]))
+    Store().close_run(journal, interrupted=not sweep.info.complete)
+    return journal
+
+
+def runs():
+    """The store's parent runs and child runs, as MLflow itself lists them."""
+    client = Store().connection.client
+    found = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+    children = [run for run in found if "mlflow.parentRunId" in run.data.tags]
+    return [run for run in found if "mlflow.parentRunId" not in run.data.tags], children

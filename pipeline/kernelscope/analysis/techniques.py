@@ -9,13 +9,16 @@ from kernelscope.records import Build
 
 ReadFile = Callable[[str, str], bytes]  # (sweep id, file in its folder) -> content
 
+# A constant, a keyword, a dictionary's key or a macro.
+SETTING = r"\bk?(?:num_?)?{0}(?:_?per_?block)?\s*=[^=]|\bnum_{0}[\"']?\s*:|#\s*define\s+(?:num_?)?{0}\b"
 PATTERNS = {
     "autotuning": r"\bautotune\s*\(|\bautotune_effort\s*=(?!\s*.none)|max-autotune",
-    "warps": r"\bnum_warps[\"']?\s*[=:]|\bk?(?:num_?)?warps(?:_?per_?block)?\s*=[^=]",
-    "stages": r"\bnum_stages[\"']?\s*[=:]|\bk?(?:num_?)?stages\s*=[^=]",
+    "warps": SETTING.format("warps"),
+    "stages": SETTING.format("stages"),
     "vector width": (
         r"\b(?:float[24]|u?int[24]|double2|(?:__)?half2|(?:__)?nv_bfloat162)\b"
-        r"|\b(?:ld|st)\.global[\w.:]*\.v[248]\b|\b(?:alignas|__align__)\(16\)|\btl\.max_contiguous\s*\("
+        r"|\b(?:ld|st)\.global[\w.:]*\.v[248]\b|\b(?:alignas|__align__)\((?:16\)|\w+ \* sizeof)"
+        r"|\btl\.max_contiguous\s*\("
     ),
     "TMA": (
         r"\bcp\.async\.bulk|\bCUtensorMap\b|\bmake_tensor_descriptor\s*\(|\bTensorDescriptor[.(]"

@@ -3,7 +3,7 @@
 import argparse
 
 from kernelscope.tracking import Store
-from kernelscope.tracking.server import serve
+from kernelscope.tracking.server import runs_page, serve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,6 @@ def run(arguments: argparse.Namespace) -> int:
     store = Store()
     store.log_pending()
     if store.connection.uri.startswith(("http:", "https:")):
-        print(f"The tracking server has its own UI: {store.connection.name}")
+        print(f"The tracking server has its own UI: {runs_page(store.connection, store.connection.name)}")
         return 0
     serve(store.connection, arguments.port)

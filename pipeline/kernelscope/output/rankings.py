@@ -1,6 +1,5 @@
 """Leaderboards, revisions and comparisons, for the terminal and as JSON."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from kernelscope.analysis.compare import Change, Comparison
@@ -64,28 +63,27 @@ def print_comparison(comparison: Comparison) -> None:
 
 
 def revision_object(revision: Revision) -> dict[str, Any]:
-    return {**vars(revision), "speedup": revision.speedup, "changes": _change_objects(revision.changes)}
+    changes = list(map(_change_object, revision.changes))
+    return {**vars(revision), "speedup": revision.speedup, "changes": changes}
 
 
 def comparison_object(comparison: Comparison) -> dict[str, Any]:
-    return {**vars(comparison), "changes": _change_objects(comparison.changes)}
+    return {**vars(comparison), "changes": list(map(_change_object, comparison.changes))}
 
 
-def _change_objects(changes: Sequence[Change]) -> list[dict[str, Any]]:
-    return [
-        {
-            **{key: getattr(change.case, key) for key in CASE_KEYS},
-            "status_before": change.before.result.status,
-            "status_after": change.after.result.status,
-            "time_before_us": change.before.time_us,
-            "time_after_us": change.after.time_us,
-            **dict(
-                zip(("speedup", "speedup_low", "speedup_high"), change.speedup or [None] * 3, strict=True)
-            ),
-            "verdict": change.verdict,
-        }
-        for change in changes
-    ]
+def _change_object(change: Change) -> dict[str, Any]:
+    value, low, high = change.speedup or (None, None, None)
+    return {
+        **{key: getattr(change.case, key) for key in CASE_KEYS},
+        "status_before": change.before.result.status,
+        "status_after": change.after.result.status,
+        "time_before_us": change.before.time_us,
+        "time_after_us": change.after.time_us,
+        "speedup": value,
+        "speedup_low": low,
+        "speedup_high": high,
+        "verdict": change.verdict,
+    }
 
 
 def _change_cells(change: Change) -> list[str]:

@@ -2,12 +2,16 @@
 
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from kernelscope.errors import UsageError
 from kernelscope.journal import store_folder
@@ -33,10 +37,10 @@ class StoreUnavailable(UsageError):
 class Connection:
     def __init__(self) -> None:
         default = store_folder() / "mlflow.db"
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{default}"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_store.uri_of(default)
         self.sqlite_file: Path | None = None
         if self.uri.startswith(SQLITE):
-            self.sqlite_file = Path(self.uri.removeprefix(SQLITE)).resolve()
+            self.sqlite_file = sqlite_store.file_of(self.uri)
             self.uri = sqlite_store.uri_of(self.sqlite_file)
         elif "://" not in self.uri or self.uri.startswith("file:"):
             raise UsageError(
@@ -57,22 +61,18 @@ class Connection:
 
     @cached_property
     def client(self) -> "MlflowClient":
-        import sqlalchemy
         from mlflow import MlflowClient
 
         if self.sqlite_file:
             sqlite_store.prepare(self.sqlite_file, EXPERIMENT_TAG)
         elif DATABASES.match(self.uri):  # MLflow would keep trying for over a minute
-            sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool).connect().close()
+            create_engine(self.uri, poolclass=NullPool).connect().close()
         return MlflowClient(self.uri)
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
         """Turns every way in which the store can fail into StoreUnavailable."""
-        import sqlite3
-
         from mlflow.exceptions import MlflowException
-        from sqlalchemy.exc import SQLAlchemyError
 
         started = time.monotonic()
         if started < self._retry_at:

@@ -38,14 +38,14 @@ class Ledger(Struct, kw_only=True):
     def is_settled(self, journal: Journal) -> bool:
         return self.ended_as is not None and not any(
             self.lacks(relative, (journal.folder / relative).read_bytes())
-            for relative in changing_files(journal)
+            for relative in ["sweep.json", *changing_files(journal)]
         )
 
 
 def changing_files(journal: Journal) -> list[str]:
-    """All but files/, whose names change with their content."""
+    """Workloads and attachments. What is in files/ never changes, being named by its content."""
     paths = [*journal.folder.glob("workloads/*.json"), *attachments(journal)]
-    return ["sweep.json", *(f"{path.parent.name}/{path.name}" for path in paths)]
+    return [f"{path.parent.name}/{path.name}" for path in paths]
 
 
 def attachments(journal: Journal) -> list[Path]:

@@ -32,9 +32,8 @@ def merge(source: Journal, target: Journal) -> int:
         target.commit(workload)
     if known is None or (not known.complete and (sweep.info.complete or sweep.workloads)):
         target.write_info(sweep.info)
-    return sum(len(workload.results) for workload in sweep.workloads) + (
-        0 if known else len(sweep.info.profiles)
-    )
+    new_profiles = 0 if known else len(sweep.info.profiles)
+    return new_profiles + sum(len(workload.results) for workload in sweep.workloads)
 
 
 def _progress(workload: Workload) -> tuple[float, bool]:

@@ -14,7 +14,7 @@ FOLDERS = re.compile(rf"(?<![\w./~)\]}}*-])/(?:{WORD}(?: {WORD}){{0,3}}/)+")
 
 
 def without_paths(text: str) -> str:
-    return FOLDERS.sub("", HOME.sub("~", text))
+    return FOLDERS.sub("", HOME.sub("~", text.replace("file:///", "/")))
 
 
 def anonymous_info(info: SweepInfo) -> SweepInfo:

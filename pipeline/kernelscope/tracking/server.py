@@ -7,8 +7,17 @@ from typing import NoReturn
 
 from kernelscope.errors import UsageError
 from kernelscope.tracking.connection import Connection
+from kernelscope.tracking.layout import KIND_TAG
 
 HOST = "127.0.0.1"
+
+
+def runs_page(connection: Connection, server: str) -> str:
+    """The runs of the latest sweep's experiment. MLflow's own first page is about LLM traces."""
+    with connection.reaching():
+        sweeps = connection.search(connection.experiment_ids(), {KIND_TAG: "sweep"})
+    page = f"/{sweeps[-1].info.experiment_id}/runs" if sweeps else ""
+    return f"{server.rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
 
 
 def serve(connection: Connection, port: int) -> NoReturn:
@@ -17,14 +26,12 @@ def serve(connection: Connection, port: int) -> NoReturn:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UsageError(f"cannot listen on port {port} ({error}); choose another with --port") from error
-    with connection.reaching():
-        connection.client.search_experiments(max_results=1)  # creates the store, or follows its move
-
-    print(f"The MLflow UI is starting at http://{HOST}:{port} (Ctrl-C stops it)", flush=True)
+    page = runs_page(connection, f"http://{HOST}:{port}")  # also creates the store, or follows its move
+    print(f"The MLflow UI is starting at {page} (Ctrl-C stops it)", flush=True)
     environment = {
         **os.environ,
         "MLFLOW_BACKEND_STORE_URI": connection.uri,  # may hold a password, which `ps` must not show
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 0.4 GB instead of 2.5 GB
     }
-    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts=--no-access-log"]
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy import URL, make_url
 
 from kernelscope.records import digest
 
@@ -13,7 +14,11 @@ BUSY_TIMEOUT_S = 20
 
 
 def uri_of(database: Path) -> str:
-    return f"sqlite:///{database}"
+    return URL.create("sqlite", database=str(database)).render_as_string()
+
+
+def file_of(uri: str) -> Path:
+    return Path(make_url(uri).database or "").resolve()
 
 
 def artifact_location(database: Path, experiment: str) -> str:

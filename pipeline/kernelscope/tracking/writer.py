@@ -43,9 +43,7 @@ class Writer:
             self._reopen()
             self._log_info()
             self._record("sweep.json", self.info_json)
-        names = (
-            changing_files(self.journal)[1:] if only is None else [f"workloads/{key}.json" for key in only]
-        )
+        names = changing_files(self.journal) if only is None else [f"workloads/{key}.json" for key in only]
         for relative in names:
             content = (self.journal.folder / relative).read_bytes()
             if not self.ledger.lacks(relative, content):

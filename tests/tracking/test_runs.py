@@ -1,0 +1,155 @@
+"""What a sweep looks like in MLflow."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import factories
+import pytest
+import stored
+from msgspec.structs import replace
+
+from kernelscope import records as r
+from kernelscope.journal import Journal, store_folder
+from kernelscope.tracking import Store
+
+pytestmark = pytest.mark.usefixtures("home")
+
+CUDA = "vector_add fp16 268435456 cuda/vectorized"
+WRONG = "vector_add bf16 268435456 triton/vectorized"
+
+
+def child(name):
+    (run,) = (run for run in stored.runs()[1] if run.info.run_name == name)
+    return run
+
+
+def artifact(run, path):
+    return Path(Store().connection.client.download_artifacts(run.info.run_id, path)).read_bytes()
+
+
+def test_each_case_has_a_run_that_shows_every_stage():
+    stored.logged(stored.small_sweep(config={"timeout_s": 60}))
+
+    (parent,), children = stored.runs()
+    assert parent.info.status == "FINISHED"
+    assert [run.data.tags["mlflow.parentRunId"] for run in children] == [parent.info.run_id] * 4
+    run = child(CUDA)
+    assert run.data.params["shape"] == "[268435456]"
+    assert run.data.params["config.num_warps"] == "4"
+    assert run.data.metrics["speedup"] == pytest.approx(400 / 380, rel=0.002)
+    assert run.data.metrics["counters/dram_pct"] == 88
+    assert run.data.tags["version.triton"] == "3.6.0"
+    stages = [run.data.tags[f"stage.{name}"] for name in ("correctness", "timing", "capture", "extraction")]
+    assert stages == ["passed", "21 samples in 3 rounds", "captured", "kernels: 1"]
+    assert artifact(run, "source/add.py") == stored.SOURCE
+    assert artifact(run, "config.yaml") == b"timeout_s: 60\n"
+    assert len(json.loads(artifact(run, "timing/samples.json"))["rounds_us"]) == 3
+
+    failed = child(WRONG)
+    assert (failed.info.status, failed.data.tags["reason"]) == ("FAILED", "made to be wrong")
+    assert b"it broke" in artifact(failed, "log.txt")
+    assert "time_us" not in failed.data.metrics
+
+
+def test_a_shared_profile_is_stored_once_and_linked():
+    stored.logged(stored.small_sweep())
+
+    (parent,), _ = stored.runs()
+    tags = child(CUDA).data.tags
+    assert json.loads(tags["ncu.kernels"]) == ["cuda_add"]
+    assert artifact(parent, tags["ncu.report"].removeprefix(f"runs:/{parent.info.run_id}/")) == stored.REPORT
+    assert len(list(store_folder().glob("artifacts/**/*.ncu-rep"))) == 1
+
+
+def test_a_late_profile_updates_the_run_and_a_new_measurement_replaces_it():
+    workload = factories.workload({"torch": 400.0, "cuda": 380.0})
+    workload.final = False
+    journal, store = stored.journal_of(factories.sweep(workload, complete=False)), Store()
+    store.log(journal, only=[workload.key])
+    first = child(CUDA)
+    assert stored.runs()[0][0].info.status == "RUNNING"
+
+    journal.commit(replace(stored.profiled(journal, workload), final=True))
+    store.log(journal, only=[workload.key])
+    assert child(CUDA).info.run_id == first.info.run_id
+    assert child(CUDA).data.metrics["dram_pct"] == 88
+
+    stored.commit(journal, factories.workload({"torch": 400.0, "cuda": 200.0}, measured_at=1.9e9), b"new")
+    store.close_run(journal, interrupted=True)
+    assert child(CUDA).data.metrics["time_us"] == pytest.approx(200, rel=0.002)
+    assert "dram_pct" not in child(CUDA).data.metrics
+    assert stored.runs()[0][0].info.status == "KILLED"
+    assert set(store.select(None)[0].run_ids.values()) == {run.info.run_id for run in stored.runs()[1]}
+
+
+def test_awkward_names_and_values_are_logged():
+    workload = factories.workload({"user": 400.0}, variant="it's 100% (mine) [v2], `x`" + "y" * 300)
+    journal = stored.journal_of(factories.sweep(workload, experiment="a' OR name LIKE '%"))
+    result = workload.results[0]
+    result.build.config = {"tile[0], (%)": 8, "..": 1, "long": "x" * 9000}
+    result.build.sources = {"../my kernel #1?.py": journal.add_file("my kernel #1?.py", b"x")}
+    extra = {"breakdown:sm__x(%),y": 3.0}
+    result.profile = r.Profile(kernels=[r.KernelProfile(kernel="k<int>", metrics={}, extra=extra)])
+    journal.commit(workload)
+    Store().close_run(journal, interrupted=False)
+
+    (run,) = stored.runs()[1]
+    assert run.data.params["variant"] == result.case.variant
+    assert run.data.params["config.tile_0__ ___"] == "8"
+    assert run.data.metrics["counters/breakdown_sm__x____y"] == 3
+    assert all(map(math.isfinite, run.data.metrics.values()))
+    assert artifact(run, "source/my kernel _1_.py") == b"x"
+
+
+def test_an_attachment_goes_to_the_parent_and_can_be_replaced():
+    sweep = stored.small_sweep()
+    stored.logged(sweep)
+    for content in (b"first", b"second"):
+        Path("report.pdf").write_bytes(content)
+        Store().attach(sweep.info.id, Path("report.pdf"))
+    (parent,), _ = stored.runs()
+    assert (artifact(parent, "report.pdf"), parent.info.status) == (b"second", "FINISHED")
+
+
+@pytest.mark.parametrize("name", ["moved", "moved 100%25 é#?"])
+def test_a_moved_store_opens_with_its_artifacts(name, tmp_path, move_to):
+    stored.logged(stored.small_sweep())
+    (tmp_path / "home").rename(tmp_path / name)
+    move_to(name)
+
+    location = Store().connection.client.get_run(child(CUDA).info.run_id).info.artifact_uri
+    assert location.startswith(store_folder().as_uri())
+    stored.logged(stored.small_sweep(id="next"))
+    assert len(list(store_folder().glob("artifacts/*/*/artifacts/source/add.py"))) == 8
+    assert [len(sweep.run_ids) for sweep in Store().select("all")] == [4, 4]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_store_is_read_from_another_folder_and_kept_apart_from_that_folders_own(move_to, monkeypatch):
+    stored.logged(stored.small_sweep(id="theirs"))
+    (original,), uri = Store().select("all"), Store().connection.uri
+    move_to("elsewhere")
+    stored.logged(stored.small_sweep(id="ours"))
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    assert Store().select("all") == [original]
+    assert Store().read_file("theirs", original.workloads[0].results[0].profile.report) == stored.REPORT
+
+
+def test_deleting_a_sweeps_run_hides_it():
+    stored.logged(stored.small_sweep())
+    Store().connection.client.delete_experiment(stored.runs()[0][0].info.experiment_id)
+    stored.logged(stored.small_sweep(id="later"))
+    assert [sweep.info.id for sweep in Store().select("all")] == ["later"]
+
+
+def test_a_lost_database_is_filled_again(move_to, tmp_path):
+    journal = stored.logged(stored.small_sweep())
+    move_to("rebuilt")
+    shutil.copytree(journal.folder, Journal.of(journal.folder.name).folder)
+
+    (sweep,) = Store().select("all")
+    assert len(sweep.run_ids) == 4
+    assert set(sweep.run_ids.values()) == {run.info.run_id for run in stored.runs()[1]}
