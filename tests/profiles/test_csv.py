@@ -157,6 +157,7 @@ REFUSED = {
     "no kernels with metrics": table(DETAILS[:1]),
     "the profiler said: ==ERROR== ERR_NVGPUCTRPERM": "==PROF== Connected\n==ERROR== ERR_NVGPUCTRPERM\n",
     "no CSV header": "name,age\nx,3\n",
+    "Kernel Name and metrics": 'ID,Kernel Name,Grid Size,Gpu Time\n0,a,"(8, 1, 1)",1.5\n',
     "Git LFS pointer": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
     "empty": "",
 }

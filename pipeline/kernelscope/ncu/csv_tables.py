@@ -46,7 +46,9 @@ class Header:
     @property
     def heads_a_table(self) -> bool:
         names_kernels = self.kernel is not None or self.id is not None
-        return names_kernels and (self.metric is not None or any(map(is_metric, self.titles)))
+        # Every export has a grid size, so it is no sign that the other titles are still ncu's.
+        measures = (title for title in self.titles if title.lower() != "grid size")
+        return names_kernels and (self.metric is not None or any(map(is_metric, measures)))
 
     @property
     def heads_a_column(self) -> bool:

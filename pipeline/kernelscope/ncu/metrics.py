@@ -184,6 +184,8 @@ CAPTURE_METRICS = (
 
 def total(kernels: Sequence[KernelProfile]) -> KernelProfile:
     """The kernels of one call as one. A counter that any of them lacks is left out."""
+    if not kernels:
+        return KernelProfile(kernel="no kernels", metrics={})
     if len(kernels) == 1:
         return kernels[0]
     kernels = sorted(kernels, key=lambda kernel: -kernel.metrics.get("duration_ns", 0))
@@ -202,8 +204,6 @@ def total(kernels: Sequence[KernelProfile]) -> KernelProfile:
                 result[name] = weighted if rule == "weighted" else values[0]
         return result
 
-    if not kernels:
-        return KernelProfile(kernel="no kernels", metrics={})
     longest = kernels[0]
     return KernelProfile(
         kernel=f"{len(kernels)} kernels",
