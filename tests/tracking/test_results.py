@@ -81,9 +81,11 @@ def test_the_table_explains_flags_and_failures(capsys):
     assert "triton/vectorized: made to be timeout" in printed
 
 
-def test_importing_the_store_turns_telemetry_off_and_loads_no_heavy_library():
+def test_reading_a_local_store_turns_telemetry_off_and_loads_no_heavy_library(home):
+    stored.logged(stored.small_sweep())
     script = (
-        "import os, sys, kernelscope.commands.results, kernelscope.commands.leaderboard;"
+        "import os, sys; from kernelscope.cli import main;"
+        "assert main(['results']) == main(['leaderboard']) == main(['sweeps']) == 0;"
         "assert os.environ['MLFLOW_DISABLE_TELEMETRY'] == 'true';"
         "assert not {'torch', 'mlflow'} & sys.modules.keys()"
     )

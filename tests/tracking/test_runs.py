@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from kernelscope import records as r
 from kernelscope.journal import Journal, store_folder
 from kernelscope.tracking import Store
+from kernelscope.tracking.layout import SweepRun
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -143,6 +144,13 @@ def test_deleting_a_sweeps_run_hides_it():
     Store().connection.client.delete_experiment(stored.runs()[0][0].info.experiment_id)
     stored.logged(stored.small_sweep(id="later"))
     assert [sweep.info.id for sweep in Store().select("all")] == ["later"]
+
+
+def test_the_tables_give_the_same_sweeps_as_mlflow():
+    stored.logged(stored.small_sweep(id="later", started_at=1.9e9, experiment="other"))
+    stored.logged(stored.small_sweep(id="earlier", complete=False))
+    parents, _ = stored.runs()
+    assert Store().connection.sweep_runs() == [SweepRun.of(run) for run in reversed(parents)]
 
 
 def test_a_lost_database_is_filled_again(move_to, tmp_path):

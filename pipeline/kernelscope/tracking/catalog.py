@@ -52,7 +52,7 @@ class Catalog:
         return sweep_id in self.folders or sweep_id in self.remote
 
     def select(self, spec: str | None) -> list[Sweep]:
-        started = {sweep_id: run.parent.info.start_time / 1000 for sweep_id, run in self.remote.items()}
+        started = {sweep_id: run.parent.start_time / 1000 for sweep_id, run in self.remote.items()}
         for sweep_id, journal in self.folders.items():
             with readable(journal):
                 started[sweep_id] = journal.read_info().started_at

@@ -17,6 +17,7 @@ from kernelscope.errors import UsageError
 from kernelscope.journal import store_folder
 from kernelscope.records import digest
 from kernelscope.tracking import sqlite_store
+from kernelscope.tracking.layout import KIND_TAG, SweepRun
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -55,10 +56,6 @@ class Connection:
     def name(self) -> str:
         return str(self.sqlite_file or self._redact(self.uri))
 
-    @property
-    def exists(self) -> bool:
-        return self.sqlite_file is None or self.sqlite_file.exists()
-
     @cached_property
     def client(self) -> "MlflowClient":
         from mlflow import MlflowClient
@@ -72,14 +69,12 @@ class Connection:
     @contextmanager
     def reaching(self) -> Iterator[None]:
         """Turns every way in which the store can fail into StoreUnavailable."""
-        from mlflow.exceptions import MlflowException
-
         started = time.monotonic()
         if started < self._retry_at:
             raise StoreUnavailable(self._failure)
         try:
             yield
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+        except _store_errors() as error:
             if time.monotonic() - started > SLOW_FAILURE_S:
                 self._retry_at = time.monotonic() + REST_S
             self._failure = f"the store at {self.name} is unavailable: {self._redact(_root_cause(error))}"
@@ -120,15 +115,29 @@ class Connection:
                 break
         return runs[::-1]
 
-    def experiment_ids(self) -> list[str]:
+    def sweep_runs(self) -> list[SweepRun]:
+        """Oldest first, with those that were deleted. Looking creates no store."""
+        if self.sqlite_file:
+            if not self.sqlite_file.exists():
+                return []
+            sqlite_store.prepare(self.sqlite_file, EXPERIMENT_TAG)
+            return sqlite_store.sweep_runs(self.sqlite_file)
         from mlflow.entities import ViewType
 
         ours = self.client.search_experiments(ViewType.ALL, filter_string="name LIKE 'kernelscope/%'")
-        return [experiment.experiment_id for experiment in ours]
+        ids = [experiment.experiment_id for experiment in ours]
+        return list(map(SweepRun.of, self.search(ids, {KIND_TAG: "sweep"}, deleted_too=True)))
 
     @staticmethod
     def _redact(text: str) -> str:
         return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def _store_errors() -> tuple[type[Exception], ...]:
+    """A function, so that MLflow is imported only when there is an error to match."""
+    from mlflow.exceptions import MlflowException
+
+    return MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError
 
 
 def _root_cause(error: BaseException) -> str:

@@ -2,10 +2,14 @@
 
 import re
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.journal import Journal
 from kernelscope.records import Result, Sweep
 from kernelscope.tracking.privacy import anonymous_info, anonymous_workload
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 KIND_TAG = "kernelscope.kind"
 SWEEP_TAG = "kernelscope.sweep"
@@ -18,6 +22,24 @@ PARENT_TAG = "mlflow.parentRunId"
 SNAPSHOT = "snapshot.json"  # an ended sweep in one artifact, to be read in one request
 RECORDS = ("sweep.json", "config.yaml", SNAPSHOT)  # the parent's other top-level files are attachments
 IMPORTED_MARK = ".imported"
+
+
+class SweepRun(NamedTuple):
+    """What readers need of a sweep's own run."""
+
+    run_id: str
+    experiment_id: str
+    status: str
+    lifecycle_stage: str
+    start_time: int  # milliseconds since the epoch
+    tags: dict[str, str]
+
+    @classmethod
+    def of(cls, run: "Run") -> "SweepRun":
+        info = run.info
+        return cls(
+            info.run_id, info.experiment_id, info.status, info.lifecycle_stage, info.start_time, run.data.tags
+        )
 
 
 def artifact_name(name: str) -> str:

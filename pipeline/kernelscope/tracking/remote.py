@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,50 +14,43 @@ from kernelscope.tracking import layout
 from kernelscope.tracking.connection import Connection
 from kernelscope.tracking.merge import merge
 
-if TYPE_CHECKING:
-    from mlflow.entities import Run
-
 
 @dataclass(frozen=True)
 class RemoteSweep:
     connection: Connection
-    parent: "Run"
+    parent: layout.SweepRun
 
     @classmethod
     def all(cls, connection: Connection) -> "dict[str, RemoteSweep]":
         """By id. A deleted run is included unless its sweep was imported again."""
-        if not connection.exists:
-            return {}
         with connection.reaching():
-            runs = connection.search(
-                connection.experiment_ids(), {layout.KIND_TAG: "sweep"}, deleted_too=True
-            )
+            runs = connection.sweep_runs()
         sweeps = sorted((cls(connection, run) for run in runs), key=lambda sweep: sweep.is_active)
-        return {sweep.parent.data.tags[layout.SWEEP_TAG]: sweep for sweep in sweeps}
+        return {sweep.parent.tags[layout.SWEEP_TAG]: sweep for sweep in sweeps}
 
     @property
     def is_active(self) -> bool:
-        return self.parent.info.lifecycle_stage == "active"
+        return self.parent.lifecycle_stage == "active"
 
     @property
     def writer(self) -> str:
-        return self.parent.data.tags[layout.WRITER_TAG]
+        return self.parent.tags[layout.WRITER_TAG]
 
     def read(self) -> Sweep | None:
         """None in the moment between the creation of its run and its first upload."""
         names = self._listing()
-        if self.parent.info.status != "RUNNING" and layout.SNAPSHOT in names:
+        if self.parent.status != "RUNNING" and layout.SNAPSHOT in names:
             return msgspec.json.decode(self.read_file(layout.SNAPSHOT), type=Sweep)
         if "sweep.json" not in names:
             return None
-        run = self.parent.info
+        run = self.parent
         with tempfile.TemporaryDirectory() as folder:
             for name in {"sweep.json", "workloads"} & names.keys():
                 self._download(name, folder)
             children = self.connection.search([run.experiment_id], {layout.PARENT_TAG: run.run_id})
             run_ids = {child.data.tags.get(layout.CASE_TAG, ""): child.info.run_id for child in children}
             sweep = layout.read_folder(Journal(Path(folder)), run_ids)
-        sweep.imported = self.parent.data.tags.get(layout.IMPORTED_TAG) == "True"
+        sweep.imported = self.parent.tags.get(layout.IMPORTED_TAG) == "True"
         return sweep
 
     def read_file(self, relative: str) -> bytes:
@@ -66,7 +58,7 @@ class RemoteSweep:
             return self._download(relative, folder).read_bytes()
 
     def attach(self, path: Path) -> None:
-        self.connection.client.log_artifact(self.parent.info.run_id, str(path))
+        self.connection.client.log_artifact(self.parent.run_id, str(path))
 
     def copy_to(self, journal: Journal, sweep: Sweep) -> None:
         """Rebuilds its folder."""
@@ -93,9 +85,9 @@ class RemoteSweep:
                 merge(Journal(Path(folder)), journal)
 
     def _listing(self) -> dict[str, bool]:
-        files = self.connection.client.list_artifacts(self.parent.info.run_id)
+        files = self.connection.client.list_artifacts(self.parent.run_id)
         return {file.path: file.is_dir for file in files}
 
     def _download(self, relative: str, folder: str) -> Path:
-        run_id = self.parent.info.run_id
+        run_id = self.parent.run_id
         return Path(self.connection.client.download_artifacts(run_id, layout.artifact_name(relative), folder))

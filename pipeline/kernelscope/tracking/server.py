@@ -7,7 +7,6 @@ from typing import NoReturn
 
 from kernelscope.errors import UsageError
 from kernelscope.tracking.connection import Connection
-from kernelscope.tracking.layout import KIND_TAG
 
 HOST = "127.0.0.1"
 
@@ -15,8 +14,8 @@ HOST = "127.0.0.1"
 def runs_page(connection: Connection, server: str) -> str:
     """The runs of the latest sweep's experiment. MLflow's own first page is about LLM traces."""
     with connection.reaching():
-        sweeps = connection.search(connection.experiment_ids(), {KIND_TAG: "sweep"})
-    page = f"/{sweeps[-1].info.experiment_id}/runs" if sweeps else ""
+        sweeps = [run for run in connection.sweep_runs() if run.lifecycle_stage == "active"]
+    page = f"/{sweeps[-1].experiment_id}/runs" if sweeps else ""
     return f"{server.rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
 
 
@@ -26,7 +25,10 @@ def serve(connection: Connection, port: int) -> NoReturn:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UsageError(f"cannot listen on port {port} ({error}); choose another with --port") from error
-    page = runs_page(connection, f"http://{HOST}:{port}")  # also creates the store, or follows its move
+    with connection.reaching():
+        connection.client.search_experiments(max_results=1)  # creates a new store, safe from a race or a kill
+
+    page = runs_page(connection, f"http://{HOST}:{port}")
     print(f"The MLflow UI is starting at {page} (Ctrl-C stops it)", flush=True)
     environment = {
         **os.environ,

@@ -1,5 +1,6 @@
 """A SQLite store that is created whole or not at all, and still opens after its folder has moved."""
 
+import json
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -9,6 +10,7 @@ from filelock import FileLock
 from sqlalchemy import URL, make_url
 
 from kernelscope.records import digest
+from kernelscope.tracking.layout import KIND_TAG, SweepRun
 
 BUSY_TIMEOUT_S = 20
 
@@ -34,6 +36,24 @@ def prepare(database: Path, experiment_tag: str) -> None:
         _follow_move(database, experiment_tag)
 
 
+def sweep_runs(database: Path) -> list[SweepRun]:
+    """Oldest first. Read from the tables, because importing MLflow takes longer than all of `results`."""
+    with closing(sqlite3.connect(database, timeout=BUSY_TIMEOUT_S)) as tables:
+        if _is_blank(tables):
+            return []
+        rows = tables.execute(
+            "SELECT run_uuid, CAST(experiment_id AS TEXT), status, lifecycle_stage, start_time, "
+            "(SELECT json_group_object(key, value) FROM tags WHERE run_uuid = runs.run_uuid) "
+            "FROM runs JOIN tags USING (run_uuid) WHERE key = ? AND value = 'sweep' ORDER BY start_time",
+            [KIND_TAG],
+        )
+        return [SweepRun._make([*columns, json.loads(tags)]) for *columns, tags in rows]
+
+
+def _is_blank(tables: sqlite3.Connection) -> bool:
+    return not tables.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiment_tags'").fetchone()
+
+
 def _create(database: Path) -> None:
     """MLflow's migrations take seconds, and leave a useless file if they are raced or killed."""
     from mlflow import MlflowClient
@@ -47,7 +67,7 @@ def _create(database: Path) -> None:
 def _follow_move(database: Path, experiment_tag: str) -> None:
     """MLflow finds artifacts by absolute URIs, and has no call that changes them."""
     with closing(sqlite3.connect(database, timeout=BUSY_TIMEOUT_S)) as tables, tables:
-        if not tables.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiment_tags'").fetchone():
+        if _is_blank(tables):
             return
         ours = tables.execute(
             "SELECT experiment_id, artifact_location FROM experiments "

@@ -36,7 +36,7 @@ class Writer:
         self.parent = Parent(run.info.experiment_id, run.info.run_id)
         is_ours = run.data.tags[layout.WRITER_TAG] == self.ledger.writer
         self.is_open = is_ours and run.info.status == "RUNNING"
-        self.logged_elsewhere = None if is_ours else RemoteSweep(connection, run)
+        self.logged_elsewhere = None if is_ours else RemoteSweep(connection, layout.SweepRun.of(run))
 
     def log(self, only: Collection[str] | None) -> None:
         if self.ledger.lacks("sweep.json", self.info_json):
