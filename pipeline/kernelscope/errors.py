@@ -1,5 +1,8 @@
 """The errors that kernelscope expects, and reports without a traceback."""
 
+import errno
+import os
+
 
 class UsageError(Exception):
     """Bad usage or an unreadable file: exit status 2."""
@@ -9,5 +12,14 @@ class Unsupported(Exception):
     """A kernel cannot run on this device, dtype or shape. That is no failure."""
 
 
+class BadKernelFile(Exception):
+    """A user's file is not in a form that kernelscope takes. The message starts with its file and line."""
+
+
 class WrongResult(Exception):
     """A kernel failed the gate. The message says where, and by how much."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Compilers and their wrappers pass this on as text, and not as an OSError."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))

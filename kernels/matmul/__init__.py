@@ -1,0 +1,1 @@
+"""c = a @ b, batched (bmm) or not (mm)"""

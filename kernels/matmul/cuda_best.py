@@ -1,0 +1,30 @@
+"""The fastest CUDA matmul that the dtype, the shape and the card allow."""
+
+from torch import Tensor
+
+from kernelscope.kernel import Config, Problem, kernel
+
+from .cuda_tensor_core import bmm as tensor_core
+from .cuda_warptile import bmm as warptile
+from .cuda_wgmma_persistent import bmm as wgmma_persistent
+from .cuda_wgmma_persistent import can_run as can_run_wgmma
+from .op import BMM, unbatched
+
+ALGORITHMS = {"warptile": warptile, "tensor_core": tensor_core, "wgmma_persistent": wgmma_persistent}
+
+
+def candidates(problem: Problem) -> list[Config]:
+    if problem.precision.name == "fp32":
+        name = "warptile"
+    else:
+        name = "wgmma_persistent" if can_run_wgmma(problem) else "tensor_core"
+    return [{"algorithm": name} | config for config in ALGORITHMS[name].candidates(problem)]
+
+
+@kernel(BMM, candidates)
+def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+    settings = dict(config)
+    ALGORITHMS[settings.pop("algorithm")].launch(a, b, c, problem, settings)
+
+
+mm = unbatched(bmm)

@@ -1,0 +1,35 @@
+from torch import Tensor
+
+from kernelscope.errors import Unsupported
+from kernelscope.kernel import Config, Problem, kernel
+from kernelscope.toolchain.cuda import CudaFunction
+
+from .async_stages import launch
+from .op import BMM, unbatched
+from .tiling import fills_card
+
+multiply = CudaFunction(__file__, "tensor_core.cu", "matmul_tensor_core")
+
+
+def candidates(problem: Problem) -> list[Config]:
+    if problem.precision.name == "fp32":
+        raise Unsupported("tensor cores have no IEEE fp32 mode")
+    side = 128 if fills_card(problem, 128, 128) else 64
+    return [
+        {
+            "tile_m": side,
+            "tile_n": side,
+            "tile_k": k_bytes // problem.itemsize,
+            "stages": stages,
+            "threads": 128,
+        }
+        for k_bytes, stages in ((64, 4), (128, 2))
+    ]
+
+
+@kernel(BMM, candidates)
+def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+    launch(multiply, a, b, c, problem=problem, config=config)
+
+
+mm = unbatched(bmm)

@@ -1,0 +1,36 @@
+from torch import Tensor
+
+from kernelscope.kernel import Config, Problem, kernel
+from kernelscope.toolchain.cuda import CudaFunction
+
+from .async_stages import launch
+from .op import BMM, unbatched
+from .tiling import fills_card
+
+multiply = CudaFunction(__file__, "warptile.cu", "matmul_warptile")
+
+KEYS = ("tile_m", "tile_n", "tile_k", "stages", "thread_m", "thread_n", "threads", "blocks_per_sm")
+LAYOUTS = [
+    (128, 128, 32, 2, 8, 16, 128, 2),
+    (128, 128, 16, 3, 8, 16, 128, 2),
+    (128, 128, 16, 3, 16, 8, 128, 2),
+    (128, 256, 16, 3, 8, 16, 256, 1),
+    (128, 128, 32, 2, 8, 8, 256, 2),
+    (128, 128, 16, 3, 8, 8, 256, 2),
+    (64, 64, 16, 3, 8, 4, 128, 4),
+]
+
+
+def candidates(problem: Problem) -> list[Config]:
+    *larger, smallest = (dict(zip(KEYS, layout, strict=True)) for layout in LAYOUTS)
+    return [config for config in larger if fills_card(problem, config["tile_m"], config["tile_n"])] + [
+        smallest
+    ]
+
+
+@kernel(BMM, candidates)
+def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+    launch(multiply, a, b, c, problem=problem, config=config)
+
+
+mm = unbatched(bmm)

@@ -1,0 +1,70 @@
+import helion
+import helion.language as hl
+import torch
+from torch import Tensor
+
+from kernelscope.kernel import Config, Problem, kernel
+from kernelscope.toolchain.helion import run
+
+from .block_tiles import tiles, uses_descriptors, wants_b_transposed
+from .op import BMM, unbatched
+
+
+def matmul(a: Tensor, b: Tensor, c: Tensor, b_transposed: hl.constexpr) -> None:
+    for batch, rows, columns in hl.tile(c.size(), block_size=[1, None, None]):
+        total = hl.zeros([rows, columns], dtype=torch.float32)
+        for depth in hl.tile(a.size(2)):
+            b_tile = b[batch.begin, columns, depth].T if b_transposed else b[batch.begin, depth, columns]
+            total = hl.dot(a[batch.begin, rows, depth], b_tile, acc=total)
+        c[batch.begin, rows, columns] = total.to(c.dtype)
+
+
+# Left to itself, Helion multiplies fp32 in TF32.
+matmul_ieee = helion.kernel(matmul, dot_precision="ieee")
+matmul_tf32 = helion.kernel(matmul, dot_precision="tf32")
+
+
+@helion.kernel
+def inner_products(a: Tensor, b: Tensor, c: Tensor) -> None:
+    """For 1 x 1 results, which Helion 1.5 fails to pad for the tensor cores."""
+    for batch in hl.tile(c.size(0)):
+        total = hl.zeros([batch], dtype=torch.float32)
+        for depth in hl.tile(a.size(1)):
+            total += (a[batch, depth].float() * b[batch, depth].float()).sum(1)
+        c[batch] = total.to(c.dtype)
+
+
+@helion.kernel
+def copy(source: Tensor, to: Tensor) -> None:
+    for tile in hl.tile(source.size()):
+        to[tile] = source[tile]
+
+
+def candidates(problem: Problem) -> list[Config]:
+    walk = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # bands of 8 tile rows, one matrix at a time
+    descriptors = {"indexing": "tensor_descriptor", "pid_type": "persistent_interleaved"}
+    styles: list[Config] = [{}]
+    if uses_descriptors(problem):
+        styles = [descriptors, descriptors | {"range_flattens": [True, None]}]
+    return [
+        {"block_sizes": [m, n, k_bytes // problem.itemsize], "num_warps": warps, "num_stages": stages}
+        | walk
+        | style
+        for m, n, k_bytes, warps, stages in tiles(problem, store_pieces=1)
+        for style in styles
+    ]
+
+
+@kernel(BMM, candidates)
+def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+    batch, m, k, n = problem.shape
+    if m == n == 1:
+        run(inner_products, {"block_sizes": [1, 1024]}, a.view(batch, k), b.view(batch, k), c.view(batch))
+        return
+    if transposed := wants_b_transposed(problem):
+        source, b = b, torch.empty_like(b).view(batch, n, k)
+        run(copy, {"block_sizes": [1, 64, 64], "loop_orders": [[2, 1, 0]]}, source, b.mT)
+    run(matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee, config, a, b, c, transposed)
+
+
+mm = unbatched(bmm)

@@ -1,0 +1,126 @@
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from kernelscope.kernel import Config, Problem, kernel
+
+from .block_tiles import tiles, uses_descriptors, wants_b_transposed
+from .op import BMM, unbatched
+from .tiling import tile_count
+
+BAND = tl.constexpr(8)  # rows of tiles that are walked together, so that they share B's columns in L2
+STORE_PIECES = 4
+
+
+@triton.jit
+def locate(
+    tile: tl.tensor, m: int, n: int, TILE_M: tl.constexpr, TILE_N: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """A tile's batch, first row and first column."""
+    down, across = tl.cdiv(m, TILE_M), tl.cdiv(n, TILE_N)
+    batch, in_batch = tile // (down * across), tile % (down * across)
+    band_top, in_band = in_batch // (BAND * across) * BAND, in_batch % (BAND * across)
+    band_height = tl.minimum(down - band_top, BAND)
+    return batch, (band_top + in_band % band_height) * TILE_M, in_band // band_height * TILE_N
+
+
+@triton.jit
+def matmul_pointers(
+    a: tl.tensor, b: tl.tensor, c: tl.tensor, m: int, k: int, n: int,
+    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, PRECISION: tl.constexpr,
+) -> None:  # fmt: skip
+    """A program per tile. It takes any shape, on any card."""
+    batch, top, left = locate(tl.program_id(0).to(tl.int64), m, n, TILE_M, TILE_N)
+    rows, columns = top + tl.arange(0, TILE_M)[:, None], left + tl.arange(0, TILE_N)[None, :]
+    depth = tl.arange(0, TILE_K)
+    a += (batch * m + rows) * k + depth[None, :]
+    b += (batch * k + depth[:, None]) * n + columns
+    total = tl.zeros((TILE_M, TILE_N), tl.float32)
+    for done in range(0, k, TILE_K):
+        a_tile = tl.load(a, (rows < m) & (depth[None, :] < k - done), other=0)
+        b_tile = tl.load(b, (depth[:, None] < k - done) & (columns < n), other=0)
+        total = tl.dot(a_tile, b_tile, total, input_precision=PRECISION)
+        a += TILE_K
+        b += TILE_K * tl.cast(n, tl.int64)
+    tl.store(c + (batch * m + rows) * n + columns, total, (rows < m) & (columns < n))
+
+
+@triton.jit
+def halves(tile: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    return tl.split(tile.reshape(tile.shape[0], 2, tile.shape[1] // 2).permute(0, 2, 1))
+
+
+@triton.jit
+def matmul_persistent(
+    a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, m: int, k: int, n: int,
+    count: int, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, B_TRANSPOSED: tl.constexpr,
+) -> None:  # fmt: skip
+    """A program per SM, fed by the TMA. Flattening lets the next tile's loads overlap this tile's stores."""
+    for tile in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=True):
+        batch, top, left = locate(tile, m, n, TILE_M, TILE_N)
+        total = tl.zeros((TILE_M, TILE_N), tl.float32)
+        for done in range(0, k, TILE_K):
+            a_tile = a.load([batch, top, done]).reshape(TILE_M, TILE_K)
+            if B_TRANSPOSED:
+                b_tile = b.load([batch, left, done]).reshape(TILE_N, TILE_K).T
+            else:
+                b_tile = b.load([batch, done, left]).reshape(TILE_K, TILE_N)
+            total = tl.dot(a_tile, b_tile, total, input_precision="tf32")
+
+        # Storing in quarters leaves shared memory for another stage of loads.
+        first, second = halves(total.to(c.dtype))
+        quarters = halves(first) + halves(second)
+        for i in tl.static_range(4):
+            c.store([batch, top, left + i * (TILE_N // 4)], quarters[i].reshape(1, TILE_M, TILE_N // 4))
+
+
+@triton.jit
+def transpose(source: tl.tensor, to: tl.tensor, k: int, n: int, TILE: tl.constexpr) -> None:
+    batch, top, left = locate(tl.program_id(0).to(tl.int64), k, n, TILE, TILE)
+    rows, columns = top + tl.arange(0, TILE)[:, None], left + tl.arange(0, TILE)[None, :]
+    inside = (rows < k) & (columns < n)
+    tl.store(
+        to + (batch * n + columns) * k + rows,
+        tl.load(source + (batch * k + rows) * n + columns, inside),
+        inside,
+    )
+
+
+def candidates(problem: Problem) -> list[Config]:
+    return [
+        {
+            "TILE_M": m,
+            "TILE_N": n,
+            "TILE_K": k_bytes // problem.itemsize,
+            "num_warps": warps,
+            "num_stages": stages,
+        }
+        for m, n, k_bytes, warps, stages in tiles(problem, STORE_PIECES)
+    ]
+
+
+@kernel(BMM, candidates)
+def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+    batch, m, k, n = problem.shape
+    tile_m, tile_n, tile_k = config["TILE_M"], config["TILE_N"], config["TILE_K"]
+    count = tile_count(problem, tile_m, tile_n)
+    if not uses_descriptors(problem):
+        precision = "tf32" if problem.precision.name == "tf32" else "ieee"
+        matmul_pointers[(count,)](a, b, c, m, k, n, PRECISION=precision, **config)
+        return
+
+    if transposed := wants_b_transposed(problem):
+        source, b = b, torch.empty_like(b).view(batch, n, k)
+        transpose[(batch * triton.cdiv(k, 64) * triton.cdiv(n, 64),)](source, b, k, n, TILE=64)
+    descriptors = (
+        TensorDescriptor.from_tensor(a, [1, tile_m, tile_k]),
+        TensorDescriptor.from_tensor(b, [1, tile_n, tile_k] if transposed else [1, tile_k, tile_n]),
+        TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // STORE_PIECES]),
+    )
+    programs = min(count, problem.target.sm_count)
+    matmul_persistent[(programs,)](*descriptors, m, k, n, count, B_TRANSPOSED=transposed, **config)
+
+
+mm = unbatched(bmm)

@@ -1,0 +1,85 @@
+// Online softmax: a maximum and a sum travel together, so a row needs one reduction, not two.
+#include "../common/rows.cuh"
+
+// Not -inf, so that a share which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
+constexpr float LOWEST = -3.402823466e38f;
+
+// Of some of a row's elements: their maximum, and the sum of exp(x - max).
+struct Normalizer {
+  float max, sum;
+
+  __device__ Normalizer merged(Normalizer other) const {
+    const float top = fmaxf(max, other.max);
+    return {top, sum * __expf(max - top) + other.sum * __expf(other.max - top)};
+  }
+  __device__ Normalizer from_lane(int mask) const {
+    return {__shfl_xor_sync(~0u, max, mask), __shfl_xor_sync(~0u, sum, mask)};
+  }
+};
+
+// Replaces each value by exp(value - their maximum).
+template <int N>
+__device__ Normalizer exponentiate(float (&values)[N]) {
+  Normalizer own{LOWEST, 0};
+#pragma unroll
+  for (int i = 0; i < N; ++i) own.max = fmaxf(own.max, values[i]);
+#pragma unroll
+  for (int i = 0; i < N; ++i) own.sum += values[i] = __expf(values[i] - own.max);
+  return own;
+}
+
+// Reads N of this thread's packs, from `column` on. Those past the row's end count as masked.
+template <int N>
+__device__ void read(const scalar* x, RowShare share, int64 column, float (&values)[N * PACK]) {
+  Pack<PACK> packs[N];
+#pragma unroll
+  for (int p = 0; p < N; ++p) {
+    for (scalar& element : packs[p].at) element = -__int_as_float(0x7f800000);
+    if (column + p * TEAM_STRIDE < share.reach) packs[p] = load_pack<PACK>(x + share.start + column + p * TEAM_STRIDE);
+  }
+#pragma unroll
+  for (int i = 0; i < N * PACK; ++i) values[i] = packs[i / PACK].at[i % PACK];
+}
+
+template <int N>
+__device__ void write(scalar* y, RowShare share, int64 column, const float (&values)[N * PACK], float scale) {
+#pragma unroll
+  for (int p = 0; p < N; ++p) {
+    Pack<PACK> pack;
+#pragma unroll
+    for (int i = 0; i < PACK; ++i) pack.at[i] = values[p * PACK + i] * scale;
+    if (column + p * TEAM_STRIDE < share.reach) store_pack(y + share.start + column + p * TEAM_STRIDE, pack);
+  }
+}
+
+#if PACKS > 0
+// The row stays in the team's registers: memory sees one read and one write.
+ROW_KERNEL softmax(const scalar* x, scalar* y, int64 rows, int64 width) {
+  const RowShare share(rows, width);
+  float values[PACKS * PACK];
+  read<PACKS>(x, share, 0, values);
+  const Normalizer own = exponentiate(values);
+  const Normalizer row = merge_team(own);
+  write<PACKS>(y, share, 0, values, __expf(own.max - row.max) / row.sum);
+  leave_team();
+}
+#else
+// The row is too wide for registers. The second pass runs backwards, to find the most still in L2.
+ROW_KERNEL softmax(const scalar* x, scalar* y, int64 rows, int64 width) {
+  constexpr int IN_FLIGHT = 4, STEP = IN_FLIGHT * TEAM_STRIDE;
+  const RowShare share(rows, width);
+  float values[IN_FLIGHT * PACK];
+  Normalizer own{LOWEST, 0};
+  int64 column = 0;
+  for (; column < share.reach; column += STEP) {
+    read<IN_FLIGHT>(x, share, column, values);
+    own = own.merged(exponentiate(values));
+  }
+  const Normalizer row = merge_team(own);
+  for (column -= STEP; column >= 0; column -= STEP) {
+    read<IN_FLIGHT>(x, share, column, values);
+    const float max = exponentiate(values).max;
+    write<IN_FLIGHT>(y, share, column, values, __expf(max - row.max) / row.sum);
+  }
+}
+#endif

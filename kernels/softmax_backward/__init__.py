@@ -1,0 +1,1 @@
+"""dx = y * (dy - sum(y * dy)), along the last dimension"""

@@ -1,0 +1,65 @@
+// dx = y * (dy - dot(y, dy)), with the dot product and its use in one kernel.
+#include "../common/rows.cuh"
+
+struct Sum {
+  float value;
+
+  __device__ Sum merged(Sum other) const { return {value + other.value}; }
+  __device__ Sum from_lane(int mask) const { return {__shfl_xor_sync(~0u, value, mask)}; }
+};
+
+// N of this thread's packs of both inputs, from `column` on. They stay in their storage type,
+// which for 16-bit types halves the registers that they take.
+template <int N>
+struct Piece {
+  Pack<PACK> dy[N] = {}, y[N] = {};
+  int64 start, reach;
+
+  __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share, int64 column)
+      : start(share.start + column), reach(share.reach - column) {
+#pragma unroll
+    for (int p = 0; p < N; ++p) {
+      if (p * TEAM_STRIDE < reach) {
+        dy[p] = load_pack<PACK>(all_dy + start + p * TEAM_STRIDE);
+        y[p] = load_pack<PACK>(all_y + start + p * TEAM_STRIDE);
+      }
+    }
+  }
+
+  __device__ Sum dot() const {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < N * PACK; ++i) sum += float(y[i / PACK].at[i % PACK]) * float(dy[i / PACK].at[i % PACK]);
+    return {sum};
+  }
+
+  __device__ void write(scalar* dx, Sum row_dot) const {
+#pragma unroll
+    for (int p = 0; p < N; ++p) {
+      Pack<PACK> pack;
+#pragma unroll
+      for (int i = 0; i < PACK; ++i) pack.at[i] = float(y[p].at[i]) * (float(dy[p].at[i]) - row_dot.value);
+      if (p * TEAM_STRIDE < reach) store_pack(dx + start + p * TEAM_STRIDE, pack);
+    }
+  }
+};
+
+#if PACKS > 0
+// Both rows stay in the team's registers: memory sees each byte once.
+ROW_KERNEL softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width) {
+  const Piece<PACKS> piece(dy, y, RowShare(rows, width), 0);
+  piece.write(dx, merge_team(piece.dot()));
+  leave_team();
+}
+#else
+// The rows are too wide for registers. The second pass runs backwards, to find the most still in L2.
+ROW_KERNEL softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width) {
+  constexpr int IN_FLIGHT = 2, STEP = IN_FLIGHT * TEAM_STRIDE;
+  const RowShare share(rows, width);
+  Sum own{0};
+  int64 column = 0;
+  for (; column < share.reach; column += STEP) own = own.merged(Piece<IN_FLIGHT>(dy, y, share, column).dot());
+  const Sum row_dot = merge_team(own);
+  for (column -= STEP; column >= 0; column -= STEP) Piece<IN_FLIGHT>(dy, y, share, column).write(dx, row_dot);
+}
+#endif

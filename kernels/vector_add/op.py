@@ -1,0 +1,36 @@
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from kernelscope.op import Op, Probe, Shape
+from kernelscope.precision import Precision
+
+
+class VectorAdd(Op):
+    input_names = ("a", "b")
+    awkward_probes = (Probe("one element", (1,)), Probe("odd size", (67, 131)))
+    large_probe = Probe("past 2^31 elements", (2**31 + 4099,))
+
+    def reference(self, *inputs: Tensor) -> Tensor:
+        return torch.add(*inputs)
+
+    def baseline(self, *inputs: Tensor, out: Tensor) -> Tensor:
+        return torch.add(*inputs, out=out)
+
+    def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
+        """One rounding, in either direction."""
+        return 2 * precision.roundoff * reference.abs() + precision.underflow
+
+    def flops(self, shape: Shape) -> int:
+        return math.prod(shape)
+
+    def sizes(self, shape: Shape) -> dict[str, int]:
+        return {"count": math.prod(shape)}
+
+    def row_length(self, shape: Shape) -> int:
+        return 1
+
+
+VECTOR_ADD = VectorAdd("vector_add")

@@ -1,0 +1,114 @@
+"""What an op must say about itself. Each folder under kernels/ has an op.py that subclasses `Op`."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from kernelscope.precision import Precision
+
+Shape = tuple[int, ...]
+Params = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Inputs for the gate: a shape, and what to do to its random data."""
+
+    name: str
+    shape: Shape
+    distort: Callable[..., object] | None = None  # takes the inputs, and changes them in place
+
+
+class Op(ABC):
+    """The defaults suit an op whose inputs and output share one shape, and whose rows are independent."""
+
+    input_names: tuple[str, ...]
+    awkward_probes: Sequence[Probe] = ()
+    large_probe: Probe | None = None  # past 2^31 elements
+    multiplies_matrices = False
+    is_random = False  # then `expected` and `check_randomness` say what is right
+
+    def __init__(self, name: str, **params: Any) -> None:
+        """`params` are the op's own settings, such as causal=False, with their defaults."""
+        self.name, self.params = name, params
+
+    def with_params(self, **params: Any) -> Self:
+        if not params:
+            return self
+        if strangers := params.keys() - self.params.keys():
+            raise TypeError(f"{self.name} has no parameter {', '.join(strangers)}")
+        changed = copy.copy(self)
+        changed.params = self.params | params
+        return changed
+
+    @abstractmethod
+    def reference(self, *inputs: Tensor) -> Tensor:
+        """The definition. The gate calls it in fp64, on one window of the inputs at a time."""
+
+    @abstractmethod
+    def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
+        """How far each element of an honest result can lie from the reference."""
+
+    @abstractmethod
+    def flops(self, shape: Shape) -> int | None: ...
+
+    def expected(self, inputs: Sequence[Tensor], output: Tensor) -> Tensor:
+        """The reference for a window. A random op can follow the choices in `output`, flat from there on."""
+        return self.reference(*inputs)
+
+    def check_randomness(self, run: Callable[[], Any]) -> None:
+        """Raise WrongResult unless repeated calls on the same inputs behave as this random op must."""
+        raise NotImplementedError
+
+    def eager(self, *inputs: Tensor) -> Tensor:
+        """The op as a PyTorch user writes it. torch.compile is given this."""
+        return self.reference(*inputs)
+
+    def baseline(self, *inputs: Tensor, out: Tensor) -> Tensor:
+        """PyTorch's fastest way to do it, which may use `out`."""
+        return self.eager(*inputs)
+
+    def sizes(self, shape: Shape) -> dict[str, int]:
+        """The integers that a user's .cu file gets after its pointers."""
+        return {"rows": math.prod(shape[:-1]), "width": shape[-1]}
+
+    def input_shapes(self, shape: Shape) -> list[Shape]:
+        return [shape] * len(self.input_names)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def shape_of(self, *inputs: Tensor) -> Shape:
+        return tuple(inputs[0].shape)
+
+    def input_dtypes(self, precision: Precision) -> list[torch.dtype]:
+        return [precision.storage] * len(self.input_names)
+
+    def output_dtype(self, precision: Precision) -> torch.dtype:
+        return precision.storage
+
+    def bytes(self, shape: Shape, precision: Precision) -> int | None:
+        """Each input read once, and the output written once."""
+        shapes = [*self.input_shapes(shape), self.output_shape(shape)]
+        dtypes = [*self.input_dtypes(precision), self.output_dtype(precision)]
+        return sum(math.prod(sizes) * dtype.itemsize for sizes, dtype in zip(shapes, dtypes, strict=True))
+
+    def fill(self, *inputs: Tensor) -> None:
+        """Draw new random inputs in place. The caller has seeded torch."""
+        for tensor in inputs:
+            tensor.normal_()
+
+    def row_length(self, shape: Shape) -> int:
+        """How many consecutive output elements the reference must compute together."""
+        return self.output_shape(shape)[-1]
+
+    def window(self, inputs: Sequence[Tensor], first_row: int, rows: int) -> list[Tensor]:
+        """The inputs behind at least one and at most `rows` output rows, from `first_row` on."""
+        length = self.row_length(self.shape_of(*inputs))
+        return [tensor.view(-1, length)[first_row : first_row + rows] for tensor in inputs]

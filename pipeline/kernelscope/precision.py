@@ -1,0 +1,58 @@
+"""What each dtype promises about rounding, and the backend flags that hold PyTorch to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+FP32_ROUNDOFF = 2.0**-24
+# Rounding errors add up like a random walk. Six times its step leaves honest sums, in any order,
+# a chance below 1e-10 an element of crossing the bound.
+RANDOM_WALK_MARGIN = 6
+
+
+@dataclass(frozen=True)
+class Precision:
+    name: str
+    storage: torch.dtype
+    roundoff: float  # the largest relative error of rounding an operand to this dtype
+    underflow: float  # the absolute error allowed near zero, where no relative bound can hold
+    policy: str
+
+    def summation_error(self, terms: int) -> float:
+        """The relative error of adding `terms` values in fp32."""
+        return RANDOM_WALK_MARGIN * FP32_ROUNDOFF * terms**0.5
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """Set the flags for one contender, and undo whatever that contender sets itself."""
+        matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+        flags = [
+            (matmul, "allow_tf32", self.name == "tf32"),
+            (cudnn, "allow_tf32", self.name == "tf32"),
+            (matmul, "allow_fp16_reduced_precision_reduction", False),
+            (matmul, "allow_bf16_reduced_precision_reduction", False),
+            (matmul, "allow_fp16_accumulation", False),
+        ]
+        before = [(owner, flag, getattr(owner, flag)) for owner, flag, _ in flags]
+        try:
+            for owner, flag, value in flags:
+                setattr(owner, flag, value)
+            yield
+        finally:
+            for owner, flag, value in before:
+                setattr(owner, flag, value)
+
+
+# Fast exponentials flush fp32 subnormals to zero, and bf16 shares that range. fp16's are kept.
+PRECISIONS = {
+    precision.name: precision
+    for precision in (
+        Precision("fp32", torch.float32, FP32_ROUNDOFF, 2.0**-126, "IEEE fp32 throughout; TF32 off"),
+        Precision("tf32", torch.float32, 2.0**-11, 2.0**-126, "TF32 products, summed in fp32"),
+        Precision("fp16", torch.float16, 2.0**-11, 2.0**-24, "fp16 storage, summed in fp32"),
+        Precision("bf16", torch.bfloat16, 2.0**-8, 2.0**-126, "bf16 storage, summed in fp32"),
+        Precision("int32", torch.int32, 0, 0, "32-bit integers, exact"),
+    )
+}

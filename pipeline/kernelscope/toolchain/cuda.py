@@ -1,0 +1,131 @@
+"""Launch a function of a .cu file on PyTorch's tensors and current stream."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from cuda.bindings import driver
+from torch import Tensor
+
+from kernelscope.kernel import Problem
+from kernelscope.target import target_of
+from kernelscope.toolchain.nvrtc import Compiled, compile_file
+from kernelscope.toolchain.observed import Binary, announce, is_compiling_only, is_observed
+
+C_TYPES = {
+    torch.float32: "float",
+    torch.float16: "__half",
+    torch.bfloat16: "__nv_bfloat16",
+    torch.int32: "int",
+}
+Defines = tuple[tuple[str, object], ...]
+
+
+class CudaError(RuntimeError):
+    pass
+
+
+def checked(returned: tuple[Any, ...]) -> Any:
+    status, *values = returned
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise CudaError(status.name)
+    return values[0] if values else None
+
+
+def macros(problem: Problem, config: dict[str, Any]) -> dict[str, object]:
+    """How .cu files see a case: SCALAR is the element type, and the config's keys are in capitals."""
+    return {"SCALAR": C_TYPES[problem.precision.storage], **{key.upper(): config[key] for key in config}}
+
+
+class TensorMap:
+    """Tells the tensor memory accelerator (TMA) how to move 128-byte-wide, swizzled boxes of a tensor."""
+
+    def __init__(self, tensor: Tensor, box_rows: int, round_to_tf32: bool = False) -> None:
+        self.tensor, self.box_rows, self.round_to_tf32 = tensor, box_rows, round_to_tf32
+
+    def encode(self) -> Any:
+        tensor, size = self.tensor, self.tensor.itemsize
+        kind = "UINT16" if size == 2 else "TFLOAT32" if self.round_to_tf32 else "FLOAT32"
+        box = [128 // size, self.box_rows] + [1] * (tensor.ndim - 2)
+        extents = list(reversed(tensor.shape))
+        strides = [size * tensor.shape[-inner:].numel() for inner in range(1, tensor.ndim)]
+        return checked(
+            driver.cuTensorMapEncodeTiled(
+                getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{kind}"),
+                tensor.ndim,
+                tensor.data_ptr(),
+                [driver.cuuint64_t(extent) for extent in extents],
+                [driver.cuuint64_t(stride) for stride in strides],
+                [driver.cuuint32_t(extent) for extent in box],
+                [driver.cuuint32_t(1)] * tensor.ndim,
+                driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+                driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        )
+
+
+class CudaFunction:
+    """An `extern "C" __global__` function. It takes tensors as pointers, and integers as `long long`."""
+
+    def __init__(self, beside: str | Path, file: str, name: str) -> None:
+        self.source, self.name = (Path(beside).parent / file).resolve(), name
+
+    def ptx(self, arch: str, defines: Mapping[str, object]) -> str:
+        return _compiled(self.source, arch, tuple(defines.items())).ptx
+
+    def __call__(
+        self,
+        *args: Tensor | TensorMap | int,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        defines: Mapping[str, object] | None = None,
+        shared_bytes: int = 0,
+    ) -> None:
+        """On meta tensors, which hold no data, this only compiles."""
+        first = args[0].tensor if isinstance(args[0], TensorMap) else args[0]
+        assert isinstance(first, Tensor), "the first argument says which device to run on"
+        device, settings = first.device, tuple((defines or {}).items())
+        if device.type == "cpu":
+            raise ValueError(f"{self.name} is a CUDA kernel, and its tensors are on the CPU")
+        arch = target_of(device).arch
+        if is_observed():
+            announce(Binary(self.name, arch, *_compiled(self.source, arch, settings), shared_bytes))
+        if device.type == "meta" or is_compiling_only():
+            return
+        function = _loaded(self.source, self.name, settings, shared_bytes, device)
+        values = [_as_argument(arg) for arg in args]
+        addresses = [ctypes.addressof(v) if isinstance(v, ctypes.c_int64) else v.getPtr() for v in values]
+        table = (ctypes.c_void_p * len(args))(*addresses)
+        stream = torch.cuda.current_stream(device).cuda_stream
+        geometry = (*_xyz(grid), *_xyz(block), shared_bytes)
+        checked(driver.cuLaunchKernel(function, *geometry, stream, ctypes.addressof(table), 0))
+
+
+def _as_argument(arg: Tensor | TensorMap | int) -> Any:
+    if isinstance(arg, TensorMap):
+        return arg.encode()
+    return ctypes.c_int64(arg.data_ptr() if isinstance(arg, Tensor) else arg)
+
+
+def _xyz(extent: int | Sequence[int]) -> tuple[int, ...]:
+    return (extent, 1, 1) if isinstance(extent, int) else (*extent, 1, 1)[:3]
+
+
+@cache
+def _compiled(source: Path, arch: str, defines: Defines) -> Compiled:
+    return compile_file(source, arch, dict(defines))
+
+
+@cache
+def _loaded(source: Path, name: str, defines: Defines, shared_bytes: int, device: torch.device) -> Any:
+    torch.cuda.current_stream(device).query()  # makes PyTorch's context current in this thread
+    module = checked(driver.cuModuleLoadData(_compiled(source, target_of(device).arch, defines).cubin))
+    function = checked(driver.cuModuleGetFunction(module, name.encode()))
+    limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    checked(driver.cuFuncSetAttribute(function, limit, shared_bytes))
+    return function

@@ -1,0 +1,57 @@
+"""Lets a caller see the code behind the launches that it makes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from unittest.mock import patch
+
+from triton.runtime.jit import JITFunction
+
+
+@dataclass(frozen=True)
+class Binary:
+    name: str
+    arch: str
+    cubin: bytes
+    ptx: str
+    dynamic_shared_bytes: int = 0
+    triton_source: str | None = None
+
+
+_observers: list[tuple[list[Binary], bool]] = []
+
+
+def is_observed() -> bool:
+    return bool(_observers)
+
+
+def is_compiling_only() -> bool:
+    return any(compile_only for _, compile_only in _observers)
+
+
+def announce(binary: Binary) -> None:
+    for seen, _ in _observers:
+        if binary not in seen:
+            seen.append(binary)
+
+
+@contextmanager
+def observing(compile_only: bool = False) -> Iterator[list[Binary]]:
+    """Collect the CUDA and Triton kernels launched within. Helion's launches are Triton's."""
+    real_run = JITFunction.run
+
+    def run(function: JITFunction, *args: Any, warmup: bool, **kwargs: Any) -> Any:
+        built = real_run(function, *args, warmup=warmup or compile_only, **kwargs)
+        if built is not None:
+            code, facts = built.asm, built.metadata
+            arch = f"sm_{facts.target.arch}{'a' if facts.target.arch >= 90 else ''}"
+            announce(Binary(built.name, arch, code["cubin"], code["ptx"], facts.shared, function.src))
+        return built
+
+    _observers.append(([], compile_only))
+    try:
+        with patch.object(JITFunction, "run", run):
+            yield _observers[-1][0]
+    finally:
+        _observers.pop()
