@@ -1,0 +1,1 @@
+description: bf16 storage, summed in fp32

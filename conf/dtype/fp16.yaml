@@ -1,0 +1,1 @@
+description: fp16 storage, summed in fp32

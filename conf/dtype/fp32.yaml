@@ -1,0 +1,1 @@
+description: IEEE arithmetic in every framework and in the baseline

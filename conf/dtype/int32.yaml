@@ -1,0 +1,1 @@
+description: 32-bit integers, with exact results

@@ -1,0 +1,2 @@
+adapter: kernelscope.frameworks.torch_compile
+variant: inductor

@@ -1,0 +1,3 @@
+# Every card that is visible, or the CPU on a machine that has none.
+partition: null
+gres: gpu:1

@@ -1,0 +1,3 @@
+# Triton's interpreter and Helion's reference mode. CUDA is only compiled.
+partition: null
+gres: null

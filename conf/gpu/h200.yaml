@@ -1,0 +1,3 @@
+# Where launcher=slurm finds this card.
+partition: null
+gres: gpu:h200:1

@@ -1,0 +1,3 @@
+defaults: [sections, _self_]
+
+enabled: false
