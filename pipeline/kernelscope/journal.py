@@ -63,9 +63,12 @@ class Journal:
         with replacing(self.folder / "workloads" / f"{workload.key}.json") as stream:
             stream.write(msgspec.json.encode(workload))
 
+    @staticmethod
+    def read_workload(path: Path) -> Workload:
+        return msgspec.json.decode(path.read_bytes(), type=Workload)
+
     def read_workloads(self) -> list[Workload]:
-        paths = self.folder.glob("workloads/*.json")
-        workloads = [msgspec.json.decode(path.read_bytes(), type=Workload) for path in paths]
+        workloads = map(self.read_workload, self.folder.glob("workloads/*.json"))
         return sorted(workloads, key=lambda workload: workload.measured_at)
 
     def read(self) -> Sweep:

@@ -66,7 +66,7 @@ def _score(result: Result, workload: Workload) -> Score:
     possible_us = _floor_us(work, device, dtype, cached_bytes=device.l2_bytes or 0)
     if time_us < possible_us:
         score.ranked = False
-        score.flags.append(f"above the card's theoretical peak, which allows no less than {possible_us:.1f} µs")
+        score.flags.append(f"above the card's theoretical peak, which needs at least {possible_us:.1f} µs")
     return score
 
 

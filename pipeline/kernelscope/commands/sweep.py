@@ -1,0 +1,114 @@
+"""`kernelscope sweep`: plan, measure, track, and write the report."""
+
+import argparse
+import sys
+import time
+from collections import Counter
+
+from kernelscope.analysis.scores import score_workload
+from kernelscope.commands.planning import add_overrides
+from kernelscope.ncu.command import check_options
+from kernelscope.nvidia_tools import find_tool
+from kernelscope.output import print_results
+from kernelscope.output.names import case_title
+from kernelscope.output.tables import Column, one_line, print_table
+from kernelscope.planning import Plan, make_plan
+from kernelscope.records import FAILURES, Result
+from kernelscope.report.options import read_options
+from kernelscope.running.resume import claimed_journal, left_to_do, unfinished
+from kernelscope.running.sweep import SweepRun
+from kernelscope.settings import SlurmLauncher
+from kernelscope.stages.sanitize import sanitizer_command
+from kernelscope.tasks import CPU
+from kernelscope.tracking import Store
+
+# Of a budget, for stopping the workers and closing the run.
+RESERVE_S, RESERVE_SHARE = 3, 0.05
+CHIPS = {"a100": "ga100", "h100": "gh100", "h200": "gh100", "b200": "gb100"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_overrides(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    started = time.monotonic()
+    plan = make_plan(arguments.overrides)
+    _check_tools(plan)
+    if plan.settings.plan:
+        _print_plan(plan)
+        return 0
+    if [model.name for model in plan.models] == [CPU]:
+        print(
+            "No GPU: Triton and Helion are emulated on small shapes, and CUDA is only compiled.", flush=True
+        )
+
+    budget_s, store = plan.settings.budget_s, Store()
+    deadline = budget_s and started + budget_s - max(RESERVE_S, min(60, RESERVE_SHARE * budget_s))
+    with claimed_journal(plan) as journal:
+        sweep = SweepRun(plan, journal, store, deadline)
+        complete = sweep.run()
+    position = {task.key: place for place, task in enumerate(plan.tasks)}
+    workloads = sorted(journal.read_workloads(), key=lambda workload: position[workload.key])
+    print_results([score for workload in workloads for score in score_workload(workload)])
+    results = [result for workload in workloads for result in workload.results]
+    _explain_missing_counters(results)
+    if not complete:
+        why = "was interrupted" if sweep.signalled else "used up its budget"
+        done = f"{len(workloads)} of {len(plan.tasks)} workloads"
+        print(f"The sweep {why} after {done}; the same command carries on.")
+    elif read_options(plan.settings.report).enabled:
+        from kernelscope.report import write_report
+
+        print(*write_report(store, store.select(journal.folder.name), plan.settings.report), sep="\n")
+    failed = _list_failures(results)
+    return 128 + sweep.signalled if sweep.signalled and not complete else int(failed)
+
+
+def _check_tools(plan: Plan) -> None:
+    """So that a mistake in an option for a late stage costs no measuring."""
+    settings = plan.settings
+    read_options(settings.report)
+    if isinstance(settings.launcher, SlurmLauncher):
+        from kernelscope.running.slurm import require_slurm
+
+        require_slurm()
+    elif settings.sanitizer:
+        sanitizer_command(settings.sanitizer)
+    if settings.ncu.enabled and (ncu := find_tool("ncu")):
+        chips = {
+            "" if model.cards else CHIPS.get(model.name, "") for model in plan.models if model.name != CPU
+        }
+        check_options(ncu, settings.ncu, sorted(chips))
+
+
+def _print_plan(plan: Plan) -> None:
+    todo = {task.key: workload for task, workload in left_to_do(plan.tasks, unfinished(plan))}
+    rows = [
+        [
+            task.case.workload_name,
+            task.case.gpu,
+            task.case.timing,
+            " ".join(entrant.case.contender for entrant in task.entrants),
+            "kept" if task.key not in todo else "to capture" if todo[task.key] else "to measure",
+        ]
+        for task in plan.tasks
+    ]
+    print_table([Column(title) for title in ("Workload", "GPU", "Timing", "Contenders", "State")], rows)
+    print(f"{len(plan.cases):,} cases in {len(plan.tasks):,} workloads")
+
+
+def _explain_missing_counters(results: list[Result]) -> None:
+    notes = Counter(result.profile_note for result in results if result.profile_note)
+    for note, count in notes.items():
+        if note not in ("ncu=none", "no GPU"):
+            print(one_line(f"No counters for {count} of {len(results)} cases: {note}"), file=sys.stderr)
+
+
+def _list_failures(results: list[Result]) -> bool:
+    failures = [result for result in results if result.status in FAILURES]
+    if failures:
+        print(f"{len(failures)} of {len(results)} cases failed (the reasons are above, the logs in MLflow):")
+        for result in failures:
+            print(one_line(f"  {result.status}: {case_title(result.case)}"))
+    return bool(failures)

@@ -1,0 +1,13 @@
+"""All that measuring asks of a device. A port to another one is one more module here."""
+
+import importlib
+
+from kernelscope.devices.interface import Backend, Stopwatch
+from kernelscope.tasks import CPU
+
+__all__ = ["Backend", "Stopwatch", "open_backend"]
+
+
+def open_backend(gpu: str) -> Backend:
+    """The CPU, or the one card that this process is shown."""
+    return importlib.import_module(f"kernelscope.devices.{'cpu' if gpu == CPU else 'cuda'}").backend()

@@ -1,0 +1,42 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import torch
+
+from kernelscope.records import Conditions, Device
+
+
+class Stopwatch(ABC):
+    times_us: list[float]  # one for each lap, once the stopwatch has been left
+
+    @abstractmethod
+    def lap(self) -> AbstractContextManager[None]:
+        """Times all that is started within, from a cold cache."""
+
+
+class Backend(ABC):
+    device: torch.device
+    description: Device
+    emulates: bool  # runs kernels without showing how fast they are
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for all streams. Once a kernel has broken the device's context, this raises for good."""
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """What is free once the allocator has given back its cache."""
+
+    @abstractmethod
+    def stopwatch(self) -> AbstractContextManager[Stopwatch]: ...
+
+    def conditions(self) -> Conditions | None:
+        return None
+
+    def joules_per_call(self, call: Callable[[], object]) -> float | None:
+        return None
+
+    def profiling(self, name: str) -> AbstractContextManager[None]:
+        """Shows what is launched within to the vendor's profiler, under this name."""
+        raise NotImplementedError(f"{self.description.name} has no profiler")

@@ -1,0 +1,30 @@
+"""From a trace of kernels, copies and fills on all streams to the time that the card was busy."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Interval(NamedTuple):
+    start: int
+    end: int
+    name: str
+
+
+def busy_between(intervals: Iterable[Interval], opening: str, closing: str) -> list[int]:
+    """For each pair of markers, the length of the union of the intervals that start between them."""
+    laps: list[int] = []
+    busy, covered_until = None, 0
+    for start, end, name in sorted(intervals):
+        if name == opening and busy is None:
+            busy, covered_until = 0, start
+        elif name == opening:
+            raise RuntimeError(f"a kernel of the timed call is named {opening}, or its lap never ended")
+        elif name == closing:
+            if busy is None:
+                raise RuntimeError(f"a kernel of the timed call is named {closing}, or its lap never began")
+            laps.append(busy)
+            busy = None
+        elif busy is not None:
+            busy += max(0, end - max(start, covered_until))
+            covered_until = max(covered_until, end)
+    return laps

@@ -1,0 +1,46 @@
+"""An adapter for each framework: a module whose `build(request)` returns a `Contender`."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kernelscope.errors import Unsupported
+from kernelscope.op import Op
+from kernelscope.precision import Precision
+from kernelscope.tasks import Entrant
+from kernelscope.tuned import Choice
+
+
+@dataclass(frozen=True)
+class Request:
+    entrant: Entrant
+    op: Op
+    precision: Precision
+    device: torch.device
+
+    @property
+    def file(self) -> Path:
+        if self.entrant.file is None:
+            raise Unsupported(f"{self.op.name} has no {self.entrant.case.framework} kernel")
+        return Path(self.entrant.file)
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+
+@dataclass
+class Contender:
+    call: Callable[..., object]  # (*inputs, out=) -> the result, which need not be `out`
+    choice: Callable[..., Choice | None] = lambda *inputs: None  # its configuration, after a call on these
+    candidates: Callable[..., list[dict[str, Any]]] = lambda *inputs: []  # what `tune` may try instead
+    emulated: bool = False  # it runs, but its time says nothing
+    compile_only: bool = False  # it cannot run here, but builds its code when given meta tensors
+
+
+def build(request: Request) -> Contender:
+    return importlib.import_module(request.entrant.adapter).build(request)

@@ -1,0 +1,47 @@
+"""What the adapters of all languages share: a file beside the op that holds a `@kernel` for it."""
+
+import math
+from typing import Any
+
+from torch import Tensor
+
+from kernelscope.errors import Unsupported
+from kernelscope.frameworks import Contender, Request
+from kernelscope.kernel import Kernel, Problem
+from kernelscope.loading import import_beside_op, members
+from kernelscope.tuned import Choice
+
+MOST_EMULATED_ELEMENTS = 1 << 22  # beyond this a single call takes minutes
+
+
+def from_file(request: Request) -> Contender:
+    case, fixed = request.entrant.case, request.entrant.config
+    found = [k for k in members(import_beside_op(request.file), Kernel) if k.op.name == case.op]
+    own = [kernel for kernel in found if kernel.file.resolve() == request.file.resolve()]
+    if not own:
+        raise Unsupported(f"{request.file.name} has no kernel for {case.op}")
+    kernel, options = own[0], {"tf32": case.dtype == "tf32", **case.params}
+
+    def problem(*inputs: Tensor) -> Problem:
+        return kernel.problem_of(*inputs, **options)
+
+    def call(*inputs: Tensor, out: Tensor) -> Tensor:
+        is_timed_shape = fixed is not None and kernel.op.shape_of(*inputs) == case.shape
+        return kernel(*inputs, out=out, config=fixed if is_timed_shape else None, **options)
+
+    def choice(*inputs: Tensor) -> Choice:
+        return kernel.choice(problem(*inputs)) if fixed is None else Choice(fixed, "default")
+
+    def candidates(*inputs: Tensor) -> list[dict[str, Any]]:
+        return kernel.candidates(problem(*inputs))
+
+    return Contender(call, choice, candidates)
+
+
+def emulated(request: Request, contender: Contender) -> Contender:
+    shape, op = request.entrant.case.shape, request.op
+    elements = max(map(math.prod, [*op.input_shapes(shape), op.output_shape(shape)]))
+    if elements > MOST_EMULATED_ELEMENTS:
+        raise Unsupported(f"without a GPU, tensors of up to {MOST_EMULATED_ELEMENTS:,} elements are emulated")
+    contender.emulated = True
+    return contender

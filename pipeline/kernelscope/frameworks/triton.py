@@ -1,0 +1,13 @@
+"""Triton. Without a GPU its interpreter runs the kernel."""
+
+from kernelscope.errors import Unsupported
+from kernelscope.frameworks import Contender, Request
+from kernelscope.frameworks.kernel_file import emulated, from_file
+
+
+def build(request: Request) -> Contender:
+    if not request.on_cpu:
+        return from_file(request)
+    if request.precision.name == "bf16" and request.op.multiplies_matrices:
+        raise Unsupported("Triton's interpreter multiplies bf16 matrices wrongly")
+    return emulated(request, from_file(request))

@@ -1,0 +1,100 @@
+"""Compares an output with its fp64 reference a piece at a time, and words what it finds."""
+
+import math
+import sys
+from dataclasses import dataclass
+
+import numpy
+import torch
+from torch import Tensor
+
+from kernelscope.gate.buffers import POISON
+from kernelscope.op import Shape
+from kernelscope.records import Accuracy
+
+TOO_COARSE = 0.01
+
+
+@dataclass
+class Comparison:
+    shape: Shape
+    elements: int = 0
+    wrong: int = 0
+    unwritten: int = 0
+    nans: int = 0
+    first_wrong: int | None = None
+    worst: tuple[float, str] = (0.0, "")
+    max_abs: float = 0
+    max_rel: float = 0
+    bound_used: float = 0
+    too_coarse: int = 0
+    squared_error: float = 0
+    squared_reference: float = 0
+
+    def add(self, offset: int, output: Tensor, reference: Tensor, bound: Tensor, tally: bool) -> None:
+        """All are flat, and start at element `offset`. `tally` also gathers the figures for `accuracy`."""
+        got = (output.view(torch.uint8) if output.dtype == torch.bool else output).double()
+        error = (got - reference).abs_()
+        self.elements += len(got)
+        # An infinite reference has an infinite bound, which anything would meet.
+        if not ((error <= bound) & (error < math.inf)).all():
+            special = (got.isnan() & reference.isnan()) | (got.isinf() & (got == reference.to(output.dtype)))
+            error.masked_fill_(special, 0)
+            outside = ~special & ~((error <= bound) & (error < math.inf))
+            if outside.any():
+                self._note_wrong(offset, output, got, reference, bound, outside)
+            countable = error.isfinite() & reference.isfinite()
+            error, reference = error.where(countable, 0), reference.where(countable, 0)
+        if tally:
+            self._tally(error, reference, bound)
+
+    def _note_wrong(
+        self, offset: int, output: Tensor, got: Tensor, reference: Tensor, bound: Tensor, outside: Tensor
+    ) -> None:
+        unwritten = outside & (output.view(torch.uint8).view(len(got), -1) == POISON).all(1)
+        self.wrong += int(outside.sum())
+        self.unwritten += int(unwritten.sum())
+        self.nans += int((outside & ~unwritten & got.isnan()).sum())
+        if self.first_wrong is None:
+            self.first_wrong = offset + int(outside.byte().argmax())
+        excess = ((got - reference).abs() / bound).nan_to_num(math.inf, math.inf).where(outside, 0)
+        index = int(excess.argmax())
+        if (ratio := float(excess[index])) > self.worst[0]:
+            found = "nothing" if unwritten[index] else f"{float(got[index]):.9g}"
+            text = f"at {self._place(offset + index)} it gave {found} for {float(reference[index]):.9g}"
+            self.worst = ratio, text + (f", {ratio:,.1f} times the error allowed" if ratio < math.inf else "")
+
+    def _tally(self, error: Tensor, reference: Tensor, bound: Tensor) -> None:
+        relative = (error / reference).abs_().nan_to_num_(0, 0)  # a reference of 0 has no relative error
+        used = (error / bound).nan_to_num_(0, sys.float_info.max)
+        sums = [(relative > TOO_COARSE).sum(), error.dot(error), reference.dot(reference)]
+        max_abs, max_rel, bound_used, coarse, squared_error, squared_reference = torch.stack(
+            [error.max(), relative.max(), used.max(), *sums]
+        ).tolist()
+        self.max_abs, self.max_rel = max(self.max_abs, max_abs), max(self.max_rel, max_rel)
+        self.bound_used = max(self.bound_used, bound_used)
+        self.too_coarse += int(coarse)
+        self.squared_error += squared_error
+        self.squared_reference += squared_reference
+
+    def _place(self, index: int) -> str:
+        return str([int(i) for i in numpy.unravel_index(index, self.shape)])
+
+    def fault(self) -> str | None:
+        if self.first_wrong is None:
+            return None
+        kinds = {"never written": self.unwritten, "NaN where the reference has none": self.nans}
+        details = "".join(f", {count:,} {kind}" for kind, count in kinds.items() if count)
+        checked = "" if self.elements == math.prod(self.shape) else " sampled"
+        amount = f"{self.wrong:,} of {self.elements:,}{checked} elements are wrong{details}"
+        return f"{amount}, the first at {self._place(self.first_wrong)}; {self.worst[1]}"
+
+    def accuracy(self) -> Accuracy:
+        return Accuracy(
+            max_abs_error=self.max_abs,
+            max_rel_error=self.max_rel,
+            rel_l2_error=math.sqrt(self.squared_error / (self.squared_reference or 1)),
+            over_one_percent=self.too_coarse,
+            elements=self.elements,
+            bound_used=self.bound_used,
+        )

@@ -1,0 +1,80 @@
+"""Compiles the cases that some overrides name, for a card that need not be present."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+
+from kernelscope import hardware
+from kernelscope.devices.cpu import Cpu
+from kernelscope.errors import Unsupported, UsageError
+from kernelscope.planning import make_plan
+from kernelscope.planning.cards import AUTO, Model
+from kernelscope.planning.overrides import Overrides, unknown
+from kernelscope.records import Result
+from kernelscope.stages.arena import Arena, Player
+from kernelscope.target import ARCHITECTURES, Target, assumed_target, target_of
+from kernelscope.tasks import CPU, Entrant, Task
+from kernelscope.toolchain.observed import Binary
+from kernelscope.toolchain.offline import compiling_for
+
+CARDS = {target.gpu: target for target in ARCHITECTURES.values()}
+CARDS["h200"] = replace(CARDS["h100"], gpu="h200")
+
+
+class Compiler(Cpu):
+    device = torch.device("meta")
+
+
+@dataclass
+class Built:
+    entrant: Entrant
+    result: Result
+    config: dict[str, Any] = field(default_factory=dict)
+    binaries: list[Binary] = field(default_factory=list)
+
+
+def plan_for(arguments: Sequence[str], arch: str | None) -> tuple[list[Task], Target]:
+    target = _target(Overrides.parse(arguments), arch)
+    return make_plan(arguments, [Model(target.gpu, [])]).tasks, target
+
+
+def _target(overrides: Overrides, arch: str | None) -> Target:
+    if arch:
+        if (name := arch if arch in ARCHITECTURES else f"{arch}a") not in ARCHITECTURES:
+            raise unknown("architecture", arch, ARCHITECTURES)
+        return ARCHITECTURES[name]
+    gpu, *others = overrides.chosen("gpu", [AUTO, CPU, *CARDS]) or [AUTO]
+    if others:
+        raise UsageError("this command takes one gpu= at a time")
+    if gpu == AUTO and hardware.visible_cards():
+        return target_of(torch.device("cuda", 0))
+    return CARDS.get(gpu) or assumed_target()
+
+
+def compile_cases(arguments: Sequence[str], arch: str | None) -> Iterator[Built]:
+    """Libraries choose their kernels on the card, so only cases with a file are compiled."""
+    tasks, target = plan_for(arguments, arch)
+    for task in tasks:
+        for entrant in (entrant for entrant in task.entrants if entrant.file):
+            arena = Arena(Compiler(), lambda message: None, task.only(entrant))
+            built = Built(entrant, arena.results[entrant.case.key])
+            with arena.shared_work("in the harness"):
+                if not task.case.shape:
+                    raise Unsupported("a KernelBench model compiles only as it runs")
+                arena.load_op()
+                arena.load_contenders()
+                for player in arena.players:
+                    _compile(arena, player, target, built)
+            yield built
+
+
+def _compile(arena: Arena, player: Player, target: Target, built: Built) -> None:
+    with arena.turn(player.entrant, "while compiling"):
+        *inputs, out = arena.empty_tensors(arena.timed_shape, "meta")
+        with compiling_for(target) as built.binaries:
+            player.contender.call(*inputs, out=out)
+            if choice := player.contender.choice(*inputs):
+                built.config = choice.config
+        arena.settle(player.entrant, "compiled", f"built for {target.arch}")

@@ -1,0 +1,59 @@
+"""Fills the compilers' caches on all cores, before anything is timed."""
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+from kernelscope.cache import cache_folder
+from kernelscope.hardware import Card
+from kernelscope.records import BASELINE, digest
+from kernelscope.running.lane import Runner, own_card
+from kernelscope.running.supervisor import WorkerLost
+from kernelscope.tasks import Task
+
+MOST_WORKERS = 14
+BYTES_PER_WORKER = 5 << 30  # of the card's memory: a context, and tensors that are never touched
+CASES_PER_WORKER = 2  # starting a worker takes about as long as compiling so many
+
+
+def precompile(card: Card, tasks: list[Task], stop: threading.Event) -> None:
+    singles = [
+        task.only(entrant)
+        for task in tasks
+        for entrant in task.entrants
+        if entrant.case.framework != BASELINE
+    ]
+    cold = [task for task in singles if not _mark(task).exists()]
+    cores = len(os.sched_getaffinity(0))
+    count = min(
+        MOST_WORKERS, cores - 1, card.device.memory_bytes // BYTES_PER_WORKER, len(cold) // CASES_PER_WORKER
+    )
+    if card.uuid is None or count < 2:
+        return
+    # The slowest first: a user's C++ can take minutes, and Helion seconds.
+    cold.sort(key=lambda task: (task.case.framework != "user", task.case.framework != "helion"))
+    queue = iter(cold)
+    with own_card(card, stop), ThreadPoolExecutor(count) as pool:
+        for work in [pool.submit(_work, Runner(card, stop), queue) for _ in range(count)]:
+            work.result()
+
+
+def _work(runner: Runner, queue: Iterator[Task]) -> None:
+    with closing(runner):
+        for task in queue:
+            with suppress(WorkerLost):
+                runner.worker.run("kernelscope.stages.jobs:precompile", task)
+                _mark(task).parent.mkdir(parents=True, exist_ok=True)
+                _mark(task).touch()
+
+
+def _mark(task: Task) -> Path:
+    entrant = task.entrants[0]
+    return (
+        cache_folder()
+        / "precompiled"
+        / digest(entrant.fingerprint, entrant.file, entrant.config, task.rules.gate)
+    )

@@ -1,0 +1,160 @@
+"""One workload inside a worker: its op, its contenders, and what has become of each."""
+
+import os
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from kernelscope import frameworks
+from kernelscope.devices import Backend
+from kernelscope.errors import Unsupported, UsageError, is_disk_full
+from kernelscope.frameworks import Contender, Request
+from kernelscope.gate import Bench
+from kernelscope.gate.bench import bytes_needed
+from kernelscope.kernelbench import KernelBenchProblem
+from kernelscope.loading import load_op
+from kernelscope.op import Op, Probe
+from kernelscope.precision import PRECISIONS
+from kernelscope.records import Build, Result, Status
+from kernelscope.running.messages import Doing, Settled, Spoiled, Tell
+from kernelscope.sources import source_digest
+from kernelscope.stages.failures import judge
+from kernelscope.tasks import Entrant, Task
+from kernelscope.toolchain.nvrtc import DEBUG_VARIABLE
+
+
+@dataclass
+class Player:
+    entrant: Entrant
+    result: Result
+    contender: Contender
+
+    @property
+    def build(self) -> Build:
+        assert self.result.build
+        return self.result.build
+
+
+class Arena:
+    op: Op
+
+    def __init__(self, backend: Backend, tell: Tell, task: Task) -> None:
+        self.backend, self.tell, self.task, self.rules = backend, tell, task, task.rules
+        self.precision = PRECISIONS[task.case.dtype]
+        self.timed_shape = Probe("timed shape", task.case.shape)
+        self.results = {entrant.case.key: entrant.ended("ok") for entrant in task.entrants}
+        self._players: list[Player] = []
+        os.environ[DEBUG_VARIABLE] = "1" * task.rules.debug
+        for entrant in task.entrants:
+            file = self._file_of(entrant)
+            if not file.exists() or source_digest(file) != entrant.source_sha256:
+                raise UsageError(f"{file} changed during the sweep; the same command carries on from here")
+
+    @property
+    def players(self) -> list[Player]:
+        """Those still in."""
+        return [player for player in self._players if player.result.status == "ok"]
+
+    @contextmanager
+    def shared_work(self, activity: str) -> Iterator[None]:
+        """What fails here fails for all that are still in."""
+        doing = self.announce(activity)
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            remaining = [
+                entrant for entrant in self.task.entrants if self.results[entrant.case.key].status == "ok"
+            ]
+            self._fail(remaining, error, doing, Path(self.task.op_file))
+
+    def announce(self, activity: str) -> Doing:
+        self.tell(doing := Doing(None, activity, self.rules.compile_timeout_s))
+        return doing
+
+    @contextmanager
+    def turn(
+        self,
+        entrant: Entrant,
+        activity: str,
+        bench: Bench | None = None,
+        limit_s: float = 0,
+        advice: str = "",
+    ) -> Iterator[None]:
+        """What fails here costs this case alone."""
+        self.tell(doing := Doing(entrant.case.key, activity, limit_s or self.rules.timeout_s, advice))
+        try:
+            with self.precision.enforced(), _own_torch_state():
+                yield
+                self.backend.synchronize()
+        except BaseException as error:
+            self._fail([entrant], error, doing, self._file_of(entrant))
+            if bench:
+                self.announce("restoring the inputs")
+                bench.restore()
+
+    def _fail(self, entrants: list[Entrant], error: BaseException, doing: Doing, file: Path) -> None:
+        if isinstance(error, UsageError) or is_disk_full(error):
+            raise error
+        status, cause = judge(error, file)
+        if status not in ("wrong", "unsupported"):
+            traceback.print_exception(error)
+        for entrant in entrants:
+            self.settle(entrant, status, cause if status == "unsupported" else doing.explain(cause))
+        try:
+            self.backend.synchronize()
+        except RuntimeError as broken:
+            self.tell(Spoiled(str(broken)))
+
+    def settle(self, entrant: Entrant, status: Status, reason: str) -> None:
+        result = self.results[entrant.case.key]
+        result.status, result.reason = status, reason
+        self.tell(Settled(result))
+
+    def load_op(self) -> None:
+        case, file = self.task.case, Path(self.task.op_file)
+        if not case.shape:
+            self.op = KernelBenchProblem(file, self.precision, self.backend.device, self.rules.seed)
+        else:
+            self.op = load_op(file, case.op).with_params(**case.params)
+
+    def load_contenders(self) -> None:
+        for entrant in self.task.entrants:
+            with self.turn(entrant, "while loading", limit_s=self.rules.compile_timeout_s):
+                contender = frameworks.build(Request(entrant, self.op, self.precision, self.backend.device))
+                self._players.append(Player(entrant, self.results[entrant.case.key], contender))
+
+    def require_room(self, probe: Probe) -> None:
+        needed, free = bytes_needed(self.op, probe, self.precision), self.backend.free_bytes()
+        if needed > free:
+            raise Unsupported(f"it needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+
+    def bench(self, probe: Probe) -> Bench:
+        self.announce(f"making the inputs for {probe.name}")
+        return Bench(self.op, self.precision, probe, self.backend.device, self.rules.seed)
+
+    def empty_tensors(self, probe: Probe, device: str | torch.device) -> list[torch.Tensor]:
+        """The inputs and the output, unfilled, which is enough for compiling."""
+        op, shape = self.op, probe.shape
+        shapes = [*op.input_shapes(shape), op.output_shape(shape)]
+        dtypes = [*op.input_dtypes(self.precision), op.output_dtype(self.precision)]
+        return [torch.empty(s, dtype=d, device=device) for s, d in zip(shapes, dtypes, strict=True)]
+
+    def _file_of(self, entrant: Entrant) -> Path:
+        return Path(entrant.file or self.task.op_file)
+
+
+@contextmanager
+def _own_torch_state() -> Iterator[None]:
+    """Undoes the global settings with which one contender could slow down or break the next."""
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.set_default_device(None)
+        if torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(False)
