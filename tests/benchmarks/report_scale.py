@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -35,7 +36,8 @@ def main(sizes):
     print(f"{'cases':>6} {'wall s':>7} {'CPU s':>7} {'peak MB':>8} {'PDF MB':>7}")
     for cases in sizes:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            fill_store(cases)
+            with ProcessPoolExecutor(1) as builder:  # a child's peak memory starts at its parent's
+                builder.submit(fill_store, cases).result()
             start = time.perf_counter()
             report = subprocess.Popen(
                 [sys.executable, "-m", "kernelscope", "report"], stdout=subprocess.DEVNULL

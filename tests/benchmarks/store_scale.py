@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -86,7 +87,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for cases in arguments.sizes:
             folder = (arguments.keep or Path(scratch)).resolve() / str(cases)
-            if logging_s := build_store(folder, cases):
+            with ProcessPoolExecutor(1) as builder:  # a child's peak memory starts at its parent's
+                logging_s = builder.submit(build_store, folder, cases).result()
+            if logging_s:
                 print(f"{cases} cases: logging {1000 * logging_s:.0f} ms a case", flush=True)
             for form in ("json", "table", "csv", "md"):
                 output, seconds, memory_mb = measure(folder, "results", "--format", form)
