@@ -3,8 +3,11 @@ from pathlib import Path
 
 import pytest
 
+HAS_GPU = Path("/dev/nvidiactl").exists()
+
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ["TRITON_INTERPRET"] = "0" if HAS_GPU else "1"  # read when Triton is first imported
 
 
 @pytest.fixture(autouse=True)
@@ -14,5 +17,5 @@ def own_working_folder(tmp_path, monkeypatch):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not Path("/dev/nvidiactl").exists():
+    if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("no NVIDIA GPU")
