@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import keyword
 import sys
 from collections.abc import Sequence
@@ -38,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="...", help="see COMMAND --help")
     chosen = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # tables hold µ and ×
 
     name = chosen.command
     command = importlib.import_module(f"kernelscope.commands.{name}{'_' if keyword.iskeyword(name) else ''}")

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from filelock import FileLock
 from msgspec import Struct
 
+from kernelscope.cache import cache_folder
 from kernelscope.errors import UsageError
 from kernelscope.journal import replacing, store_folder
 from kernelscope.records import FORMAT_VERSION, digest
@@ -73,7 +75,12 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def save_entry(path: Path, entry: Entry) -> None:
-    entries = {kept.place: kept for kept in [*read_entries(path), entry]}
+    with FileLock(cache_folder() / "tuned.lock"):  # two searches may finish at once
+        _write_entries(path, [*read_entries(path), entry])
+
+
+def _write_entries(path: Path, listed: list[Entry]) -> None:
+    entries = {kept.place: kept for kept in listed}
     lines = b",\n".join(msgspec.json.encode(entries[place]) for place in sorted(entries))
     with replacing(path) as stream:  # an entry a line, for readable diffs
         stream.write(b'{"format_version": %d, "entries": [\n%s\n]}\n' % (FORMAT_VERSION, lines))

@@ -13,7 +13,7 @@ from kernelscope.planning import make_plan
 from kernelscope.planning.cards import AUTO, Model
 from kernelscope.planning.overrides import Overrides, unknown
 from kernelscope.records import Result
-from kernelscope.stages.arena import Arena, Player
+from kernelscope.stages.arena import Arena, Player, opened
 from kernelscope.target import ARCHITECTURES, Target, assumed_target, target_of
 from kernelscope.tasks import CPU, Entrant, Task
 from kernelscope.toolchain.observed import Binary
@@ -58,9 +58,8 @@ def compile_cases(arguments: Sequence[str], arch: str | None) -> Iterator[Built]
     tasks, target = plan_for(arguments, arch)
     for task in tasks:
         for entrant in (entrant for entrant in task.entrants if entrant.file):
-            arena = Arena(Compiler(), lambda message: None, task.only(entrant))
-            built = Built(entrant, arena.results[entrant.case.key])
-            with arena.shared_work("in the harness"):
+            with opened(Compiler(), lambda message: None, task.only(entrant)) as arena:
+                built = Built(entrant, arena.results[entrant.case.key])
                 if not task.case.shape:
                     raise Unsupported("a KernelBench model compiles only as it runs")
                 arena.load_op()

@@ -23,7 +23,7 @@ from kernelscope.running.guardian import guardian
 from kernelscope.running.messages import Abort, Doing, Done, Settled, Spoiled
 
 POLL_S = 0.05
-STARTING = Doing(None, "starting a worker", 600)
+STARTING = Doing(None, "while starting a worker", 600)
 LONGEST_LOG = 64 << 10
 
 
@@ -80,7 +80,7 @@ class Worker:
         if self._pid is None:
             self._pid = self._wait(watch)
         assert self._connection
-        self._doing = Doing(None, "starting a job", STARTING.limit_s)
+        self._doing = Doing(None, "while starting a job", STARTING.limit_s)
         self._spans.clear()
         self.settled = {}
         with suppress(OSError):  # its death is found and explained below

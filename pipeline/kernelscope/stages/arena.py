@@ -49,6 +49,7 @@ class Arena:
         self.results = {entrant.case.key: entrant.ended("ok") for entrant in task.entrants}
         self._players: list[Player] = []
         os.environ[DEBUG_VARIABLE] = "1" * task.rules.debug
+        self.announce("while loading the op")
         for entrant in task.entrants:
             file = self._file_of(entrant)
             if not file.exists() or source_digest(file) != entrant.source_sha256:
@@ -59,21 +60,9 @@ class Arena:
         """Those still in."""
         return [player for player in self._players if player.result.status == "ok"]
 
-    @contextmanager
-    def shared_work(self, activity: str) -> Iterator[None]:
-        """What fails here fails for all that are still in."""
-        doing = self.announce(activity)
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            remaining = [
-                entrant for entrant in self.task.entrants if self.results[entrant.case.key].status == "ok"
-            ]
-            self._fail(remaining, error, doing, Path(self.task.op_file))
-
-    def announce(self, activity: str) -> Doing:
-        self.tell(doing := Doing(None, activity, self.rules.compile_timeout_s))
-        return doing
+    def announce(self, activity: str) -> None:
+        self.shared_work = Doing(None, activity, self.rules.compile_timeout_s)
+        self.tell(self.shared_work)
 
     @contextmanager
     def turn(
@@ -91,12 +80,12 @@ class Arena:
                 yield
                 self.backend.synchronize()
         except BaseException as error:
-            self._fail([entrant], error, doing, self._file_of(entrant))
+            self.fail([entrant], error, doing, self._file_of(entrant))
             if bench:
-                self.announce("restoring the inputs")
+                self.announce("while restoring the inputs")
                 bench.restore()
 
-    def _fail(self, entrants: list[Entrant], error: BaseException, doing: Doing, file: Path) -> None:
+    def fail(self, entrants: list[Entrant], error: BaseException, doing: Doing, file: Path) -> None:
         if isinstance(error, UsageError) or is_disk_full(error):
             raise error
         status, cause = judge(error, file)
@@ -133,7 +122,7 @@ class Arena:
             raise Unsupported(f"it needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
 
     def bench(self, probe: Probe) -> Bench:
-        self.announce(f"making the inputs for {probe.name}")
+        self.announce(f"while making the inputs for {probe.name}")
         return Bench(self.op, self.precision, probe, self.backend.device, self.rules.seed)
 
     def empty_tensors(self, probe: Probe, device: str | torch.device) -> list[torch.Tensor]:
@@ -145,6 +134,17 @@ class Arena:
 
     def _file_of(self, entrant: Entrant) -> Path:
         return Path(entrant.file or self.task.op_file)
+
+
+@contextmanager
+def opened(backend: Backend, tell: Tell, task: Task) -> Iterator[Arena]:
+    """What fails within, and in no contender's turn, fails for all that are still in."""
+    arena = Arena(backend, tell, task)
+    try:
+        yield arena
+    except (Exception, SystemExit) as error:
+        remaining = [entrant for entrant in task.entrants if arena.results[entrant.case.key].status == "ok"]
+        arena.fail(remaining, error, arena.shared_work, Path(task.op_file))
 
 
 @contextmanager

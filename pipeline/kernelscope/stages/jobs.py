@@ -1,8 +1,7 @@
 """What a supervisor can ask a worker to do with a task."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from statistics import median
 
@@ -14,7 +13,7 @@ from kernelscope.errors import Unsupported
 from kernelscope.records import Environment, Result, Work, Workload
 from kernelscope.running.messages import Tell
 from kernelscope.stages import correctness
-from kernelscope.stages.arena import Arena
+from kernelscope.stages.arena import opened
 from kernelscope.stages.extract import RANGE_PREFIX
 from kernelscope.stages.timing import Timer
 from kernelscope.tasks import USER, Task
@@ -28,7 +27,7 @@ COPY_SAMPLES = 15
 def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
     """Stages 1 and 2."""
     measured_on, work = environment(backend), None
-    with _arena(backend, tell, task) as arena:
+    with opened(backend, tell, task) as arena:
         arena.load_op()
         arena.require_room(arena.timed_shape)
         arena.load_contenders()
@@ -49,7 +48,7 @@ def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
 
 def precompile(backend: Backend, tell: Tell, task: Task) -> None:
     """Fills the compilers' caches. Whatever fails here fails again, and is explained, when it is measured."""
-    with _arena(backend, tell, task) as arena:
+    with opened(backend, tell, task) as arena:
         arena.load_op()
         arena.load_contenders()
         for player in (player for player in arena.players if player.result.case.framework != USER):
@@ -68,7 +67,7 @@ def precompile(backend: Backend, tell: Tell, task: Task) -> None:
 
 def replay(backend: Backend, tell: Tell, task: Task, timed: dict[str, Result], limit_s: float) -> None:
     """Makes each timed call again, for the profiler that this worker runs under."""
-    with _arena(backend, tell, task) as arena:
+    with opened(backend, tell, task) as arena:
         arena.load_op()
         arena.load_contenders()
         bench = arena.bench(arena.timed_shape)
@@ -87,7 +86,7 @@ def replay(backend: Backend, tell: Tell, task: Task, timed: dict[str, Result], l
 
 def exercise(backend: Backend, tell: Tell, task: Task) -> None:
     """For the sanitizer: one call on each shape, with no guard bands that could hide a stray read."""
-    with _arena(backend, tell, task) as arena:
+    with opened(backend, tell, task) as arena:
         arena.load_op()
         arena.load_contenders()
         for probe in [arena.timed_shape, *correctness.probes(arena)]:
@@ -99,13 +98,6 @@ def exercise(backend: Backend, tell: Tell, task: Task) -> None:
                 )
                 with turn, suppress(Unsupported):
                     player.contender.call(*inputs, out=out)
-
-
-@contextmanager
-def _arena(backend: Backend, tell: Tell, task: Task) -> Iterator[Arena]:
-    arena = Arena(backend, tell, task)
-    with arena.shared_work("in the harness"):
-        yield arena
 
 
 @cache

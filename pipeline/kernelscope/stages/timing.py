@@ -92,11 +92,11 @@ class Timer:
         by_do_bench: list[float] = []
         if self.mode == "sustained":
             self._measure_energy()
-        self.arena.announce("starting the timer")
+        self.arena.announce("while starting the timer")
         with self.arena.backend.stopwatch() as watch:
             for player, number in self._schedule(passes):
                 self._sample(player, watch, laps, every_element=is_last and number == passes - 1)
-            self.arena.announce("reading the timer")
+            self.arena.announce("while reading the timer")
         if self.mode == "do_bench":
             laps = [player for player, _ in self._schedule(passes) if self._do_bench(player, by_do_bench)]
         taken = list(zip(laps, by_do_bench or watch.times_us, strict=False))
@@ -126,7 +126,7 @@ class Timer:
         return self.order.sample(self.arena.players, len(self.arena.players))
 
     def _refill(self) -> None:
-        self.arena.announce("refilling the inputs")
+        self.arena.announce("while refilling the inputs")
         if seen := self.arena.backend.conditions():
             self.conditions.append(seen)
         self.bench.refill()

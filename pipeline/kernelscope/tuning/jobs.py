@@ -1,0 +1,70 @@
+"""The parts of a search that run in a worker."""
+
+import dataclasses
+from typing import Any
+
+import helion
+import msgspec
+
+from kernelscope.devices import Backend
+from kernelscope.running.messages import Tell
+from kernelscope.stages import correctness
+from kernelscope.stages.arena import opened
+from kernelscope.tasks import Task
+from kernelscope.toolchain.helion import recording
+
+Config = dict[str, Any]
+
+
+def list_candidates(backend: Backend, tell: Tell, task: Task, again: bool) -> list[Config]:
+    """Of the task's one kernel; none if it is tuned already."""
+    with opened(backend, tell, task) as arena:
+        arena.load_op()
+        arena.require_room(arena.timed_shape)
+        arena.load_contenders()
+        for player in arena.players:
+            with arena.turn(player.entrant, "while listing its candidates"):
+                *inputs, _ = arena.empty_tensors(arena.timed_shape, backend.device)
+                choice, candidates = player.contender.choice(*inputs), player.contender.candidates(*inputs)
+                if not choice or (choice.origin == "tuned" and not again):
+                    return []
+                return candidates + [choice.config] * (choice.config not in candidates)
+    return []
+
+
+def search_with_helion(
+    backend: Backend, tell: Tell, task: Task, seeds: list[Config], seconds: int
+) -> Config | None:
+    """Out of time, Helion's autotuner may return anything, so its answer is only one more candidate."""
+    with opened(backend, tell, task) as arena:
+        arena.load_op()
+        arena.load_contenders()
+        bench = arena.bench(arena.timed_shape)
+        for player in arena.players:
+            with arena.turn(
+                player.entrant, "in Helion's autotuner", None, seconds + task.rules.compile_timeout_s
+            ):
+                with recording() as launches:
+                    bench.prepare(player.contender.call)()
+                if not (configured := [launch for launch in launches if launch.config in seeds]):
+                    return None
+                launch = configured[-1]
+                settings = dataclasses.replace(
+                    launch.kernel.settings,
+                    autotune_effort="quick",
+                    autotune_budget_seconds=seconds,
+                    autotune_seed_configs=[helion.Config(**seed) for seed in seeds],
+                    autotune_benchmark_subprocess=False,  # this worker is one already
+                    autotune_progress_bar=False,
+                )
+                found = helion.kernel(launch.kernel.fn, settings=settings).autotune(launch.args, force=True)
+                return msgspec.json.decode(msgspec.json.encode(dict(found)))
+    return None
+
+
+def check(backend: Backend, tell: Tell, task: Task) -> bool:
+    with opened(backend, tell, task) as arena:
+        arena.load_op()
+        arena.load_contenders()
+        correctness.check(arena, arena.bench(arena.timed_shape))
+    return all(result.status == "ok" for result in arena.results.values())
