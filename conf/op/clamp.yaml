@@ -1,0 +1,8 @@
+folder: elementwise
+dtypes: [fp32, fp16, bf16]
+default_variants: [vectorized]
+params: {min: -1.0, max: 1.0}
+shapes:
+  large: [64, 4096, 1024]
+  small: [16, 4096, 1024]
+  cpu: [4, 33, 64]

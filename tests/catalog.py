@@ -1,0 +1,63 @@
+"""For the tests of the catalog's ops: the gate on a plain function, odd layouts, and real compilation."""
+
+import json
+import os
+import subprocess
+import sys
+
+import msgspec
+import torch
+from arena import DEVICE, ON_GPU
+
+from kernelscope.errors import WrongResult
+from kernelscope.gate import Bench
+from kernelscope.precision import PRECISIONS
+from kernelscope.records import CodeFacts
+
+DTYPES = {name: PRECISIONS[name].storage for name in ("fp32", "fp16", "bf16")}
+COMPILE = """
+import json, sys, msgspec
+from kernelscope.inspection.compiling import compile_cases
+from kernelscope.toolchain.disassembly import code_facts
+found = {}
+for overrides in json.loads(sys.argv[1]):
+    for built in compile_cases(overrides, "sm_90a"):
+        assert built.result.status == "compiled", (built.result.case.name, built.result.reason)
+        found[built.result.case.name] = code_facts(*built.binaries)
+print(msgspec.json.encode(found).decode())
+"""
+
+
+def kernels_that_run():
+    return ["cuda"] * ON_GPU + ["triton", "helion"]
+
+
+def bench_for(op, dtype, probe):
+    return Bench(op, PRECISIONS[dtype], probe, torch.device(DEVICE), seed=0)
+
+
+def fault_of(op, dtype, function, probes=None):
+    """What the gate says of the first probe that `function` fails, or None."""
+    for probe in op.awkward_probes if probes is None else probes:
+        bench = bench_for(op, dtype, probe)
+        try:
+            bench.check_all(function(*bench.inputs))
+        except WrongResult as fault:
+            return f"{probe.name}: {fault}"
+    return None
+
+
+def strided(x):
+    return torch.stack([x, x], dim=-1)[..., 0]
+
+
+def misaligned(x):
+    return torch.cat([x.new_zeros(1), x.flatten()])[1:].view(x.shape)
+
+
+def compile_cases(*sweeps):
+    """Each case's code, built in a process where Triton's interpreter is off."""
+    command = [sys.executable, "-c", COMPILE, json.dumps(sweeps)]
+    done = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "0"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return msgspec.json.decode(done.stdout, type=dict[str, CodeFacts])
