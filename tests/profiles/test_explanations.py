@@ -35,6 +35,7 @@ def scores(work, **contenders):
         ({"sm_pct": 85, "issue_pct": 85, "fma_pct": 30}, "issue"),
         ({"occupancy_pct": 90}, "latency"),
         ({"dram_pct": 66, "memory_pct": 66, "l2_pct": 82, "occupancy_pct": 28}, "occupancy"),
+        ({"dram_pct": 70, "memory_pct": 70, "l2_pct": 72, "sm_pct": 72, "issue_pct": 72}, "issue"),
         ({"l1_pct": 95, "grid_blocks": 8}, "occupancy"),
         ({"waves": 1.1}, "tail wave"),
         ({"duration_ns": 2500}, "launch"),
@@ -77,6 +78,14 @@ def test_a_second_kernel_shows_as_extra_traffic():
     text = " ".join(explain_gap(scores(STREAM, **contenders)))
     assert "launches 2 kernels against 1; it moves 2.00× the DRAM bytes" in text
     assert "2.00× the minimum" in text
+
+
+def test_instructions_are_not_blamed_where_issue_slots_are_free():
+    slow = profile({"sm_pct": 81, "tensor_pct": 81, "issue_pct": 23, "instructions": 2e8})
+    fast = profile({"sm_pct": 87, "tensor_pct": 87, "issue_pct": 13, "instructions": 1e8})
+    text = " ".join(explain_gap(scores(MATMUL, triton=(2140.0, slow), torch=(2000.0, fast))))
+    assert "It keeps the tensor pipe at 81% of peak against 87%." in text
+    assert "instructions" not in text
 
 
 def test_no_cause_is_given_without_a_gap_or_without_counters():

@@ -39,15 +39,23 @@ def run(arguments: Namespace) -> int:
         return 0
     columns = [Column("Kernel"), *(Column(title, numeric=True) for title, *_ in FIGURES), Column("Limiter")]
     print_table(columns, (_as_row(*pair) for pair in diagnosed))
-    # Of a kernel that is launched many times, the first launch with a fault stands for the others.
-    remarks: dict[tuple[str, str], str] = {}
+    # Of a kernel that is launched many times, the first launch with each diagnosis stands for the others.
+    explained: dict[tuple[str | None, ...], list[str]] = {}
     for kernel, diagnosis in diagnosed:
-        for finding in diagnosis.findings:
-            remark = f"{_short(kernel.kernel)}: {finding.kind}: {finding.evidence}. {finding.advice}"
-            remarks.setdefault((kernel.kernel, finding.kind), one_line(remark))
-    if remarks:
-        print("", *remarks.values(), sep="\n")
+        key = (kernel.kernel, diagnosis.limiter, *(finding.kind for finding in diagnosis.findings))
+        if key not in explained and (diagnosis.limiter or diagnosis.findings):
+            explained[key] = _explanation(kernel, diagnosis)
+    for lines in explained.values():
+        print("", *lines, sep="\n")
     return 0
+
+
+def _explanation(kernel: KernelProfile, diagnosis: Diagnosis) -> list[str]:
+    remarks = [f"limiter: {diagnosis.evidence}"] if diagnosis.limiter else []
+    for finding in diagnosis.findings:
+        evidence = f"{finding.evidence}. " * (finding.evidence != diagnosis.evidence)
+        remarks.append(f"{finding.kind}: {evidence}{finding.advice}")
+    return [one_line(_short(kernel.kernel)), *(f"  {one_line(remark)}" for remark in remarks)]
 
 
 def _as_object(kernel: KernelProfile, diagnosis: Diagnosis) -> dict[str, Any]:

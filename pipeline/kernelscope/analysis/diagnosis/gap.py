@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelscope.analysis.diagnosis.findings import Diagnosis, diagnose, quote
-from kernelscope.analysis.diagnosis.limiter import top_stall
+from kernelscope.analysis.diagnosis.limiter import BUSY_PCT, SATURATED_PCT, top_stall
 from kernelscope.analysis.scores import Score
 from kernelscope.ncu.metrics import total
 from kernelscope.records import KernelProfile, Profile
@@ -56,7 +56,7 @@ def _reasons(slow: _Side, fast: _Side) -> Iterator[str]:
         yield f"It {'; it '.join(differences)}."
     if slow.diagnosis.limiter and fast.diagnosis.limiter:
         if slow.diagnosis.limiter == fast.diagnosis.limiter:
-            yield f"Both are limited by {slow.diagnosis.limiter}."
+            yield f"Both have the same limiter: {slow.diagnosis.limiter}."
         else:
             yield f"Its limiter is {slow.diagnosis.limiter}; that of {fast.name} is {fast.diagnosis.limiter}."
 
@@ -85,12 +85,21 @@ def _differences(slow: _Side, fast: _Side) -> Iterator[str]:
         ("dram_bytes", "moves {:.2f}× the DRAM bytes"),
         ("instructions", "executes {:.2f}× the instructions"),
     ):
+        if metric == "instructions" and _has_issue_slots_to_spare(slow):
+            continue
         if (counts := _both(slow, fast, metric)) and counts[0] >= NOTABLE_RATIO * counts[1] > 0:
             yield phrase.format(counts[0] / counts[1])
     for metric, unit in (("tensor_pct", "the tensor pipe"), ("dram_pct", "DRAM")):
         if (loads := _both(slow, fast, metric)) and loads[0] <= loads[1] - NOTABLE_POINTS:
             yield f"keeps {unit} at {loads[0]:.0f}% of peak against {loads[1]:.0f}%"
             break  # in a matrix product, DRAM only follows the tensor pipe
+
+
+def _has_issue_slots_to_spare(side: _Side) -> bool:
+    """Then more instructions cost no time, if a saturated unit sets the pace."""
+    metrics = side.call.metrics
+    busiest = max(metrics.get("dram_pct", 0), metrics.get("tensor_pct", 0))
+    return busiest >= SATURATED_PCT and metrics.get("issue_pct", 100) < BUSY_PCT
 
 
 def _both(slow: _Side, fast: _Side, metric: str) -> tuple[float, float] | None:

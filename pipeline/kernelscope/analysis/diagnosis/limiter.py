@@ -30,6 +30,7 @@ UNITS = {
     "memory_pct": "memory system",
     "sm_pct": "SM pipes",
 }
+MEMORY_PATH = ("dram_pct", "l2_pct", "l1_pct", "memory_pct")
 STALLS = {
     "long_scoreboard": "waiting for global or local memory",
     "short_scoreboard": "waiting for shared memory or special functions",
@@ -54,10 +55,13 @@ def find_limiter(call: KernelProfile, sm_count: float | None) -> tuple[str | Non
     highest = max(loads.values(), default=0)
     has_both_sides = "sm_pct" in loads and ("memory_pct" in loads or "dram_pct" in loads)
 
-    if busiest := next((name for name, load in loads.items() if load >= EXPLAINS * highest), None):
-        enough = DRAM_BOUND_PCT if busiest == "dram_pct" else BUSY_PCT
-        if highest >= (enough if has_both_sides else SATURATED_PCT):
-            return UNITS[busiest], f"{UNITS[busiest]} at {loads[busiest]:.0f}% of peak"
+    if _busiest(loads) == "dram_pct" and loads["dram_pct"] < DRAM_BOUND_PCT:
+        # DRAM has room, and the caches only pass its traffic on. The SMs may be what holds it back.
+        loads = {name: load for name, load in loads.items() if name not in MEMORY_PATH}
+    if (busiest := _busiest(loads)) and max(loads.values()) >= (
+        BUSY_PCT if has_both_sides else SATURATED_PCT
+    ):
+        return UNITS[busiest], f"{UNITS[busiest]} at {loads[busiest]:.0f}% of peak"
     if not has_both_sides:
         return None, "the memory and SM throughputs were not both collected"
 
@@ -75,10 +79,15 @@ def find_limiter(call: KernelProfile, sm_count: float | None) -> tuple[str | Non
     return "latency", f"{idle}, and {stall}" if stall else idle
 
 
+def _busiest(loads: dict[str, float]) -> str | None:
+    return next((name for name, load in loads.items() if load >= EXPLAINS * max(loads.values())), None)
+
+
 def top_stall(call: KernelProfile) -> str | None:
     if not call.stalls:
         return None
     reason, share = max(call.stalls.items(), key=lambda stall: stall[1])
     name = reason.replace("_", " ")
-    state = f"{STALLS[reason]} ({name})" if reason in STALLS else f"stalled on {name}"
+    state = STALLS.get(reason, f"stalled on {name}")
+    state += f" ({name})" * (name not in state)
     return f"warps spend {share:.0f}% of their cycles {state}"
