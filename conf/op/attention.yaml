@@ -1,0 +1,10 @@
+folder: attention
+dtypes: [fp32, tf32, fp16, bf16]
+default_variants: [flash]
+dimensions: [batch, heads, tokens, head_size]
+params:
+  causal: false
+shapes:
+  large: [4, 32, 4096, 128]
+  small: [2, 8, 4096, 128]
+  cpu: [1, 2, 96, 32]

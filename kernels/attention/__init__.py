@@ -1,0 +1,1 @@
+"""out = softmax(q @ k.T / sqrt(head size)) @ v, for each head"""

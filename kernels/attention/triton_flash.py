@@ -1,0 +1,141 @@
+"""The FlashAttention-2 algorithm (Dao, 2023): scores exist one tile at a time, and only in registers."""
+
+import math
+
+import triton
+import triton.language as tl
+from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from kernelscope.kernel import Config, Problem, ceil_div, kernel
+
+from .op import ATTENTION
+from .tiles import Tile, arranged, padded_head, tiles, uses_descriptors
+
+BAND = tl.constexpr(8)  # heads that are walked together: few enough for their keys and values to stay in L2
+PAIRED = Tile(128, 64, warps=8, stages=2)  # two such blocks share an SM, if they keep to 128 registers
+
+
+@triton.jit
+def locate(heads: int, tokens: int, QUERIES: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """This program's head and first query. Late queries see the most keys, so they start first."""
+    per_head = tl.cdiv(tokens, QUERIES)
+    first_head, in_band = tl.program_id(0) // (BAND * per_head) * BAND, tl.program_id(0) % (BAND * per_head)
+    band = tl.minimum(heads - first_head, BAND)
+    return first_head + in_band % band, (per_head - 1 - in_band // band) * QUERIES
+
+
+@triton.jit
+def address(
+    head: tl.tensor, first: tl.tensor, tokens: int,
+    SIZE: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr, TRANSPOSED: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:  # fmt: skip
+    rows, columns = tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)[None, :]
+    start = head.to(tl.int64) * tokens * SIZE
+    if TRANSPOSED:
+        offsets = start + first + (columns.to(tl.int64) * tokens + rows)
+    else:
+        offsets = start + tl.cast(first, tl.int64) * SIZE + (rows * SIZE + columns)
+    return offsets, (rows < tokens - first) & (columns < SIZE)
+
+
+@triton.jit
+def load_rows(
+    source: tl.tensor, head: tl.tensor, first: tl.tensor, tokens: int,
+    SIZE: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr, TMA: tl.constexpr, TRANSPOSED: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """Rows of one head, with zeros beyond its edges."""
+    if TMA:
+        rows = source.load([head, first, 0]).reshape(ROWS, WIDTH)
+    else:
+        offsets, inside = address(head, first, tokens, SIZE, ROWS, WIDTH, TRANSPOSED)
+        rows = tl.load(source + offsets, inside, other=0)
+    return rows
+
+
+@triton.jit
+def absorb(
+    state: tl.tuple, scores: tl.tensor, values: tl.tensor, scale: float, PRECISION: tl.constexpr
+) -> tl.tuple:
+    """Online softmax: when a tile raises the peak, all that was summed before shrinks to match."""
+    peak, total, mixed = state
+    new_peak = tl.maximum(peak, tl.max(scores, axis=1) * scale)
+    weights = tl.exp2(scores * scale - new_peak[:, None])  # one FMA and one exp2 a score
+    shrink = tl.exp2(peak - new_peak)
+    total = total * shrink + tl.sum(weights, axis=1)
+    mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
+    return new_peak, total, mixed
+
+
+@triton.jit
+def flash_attention(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, heads: int, tokens: int, scale: float,
+    SIZE: tl.constexpr, WIDTH: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    CAUSAL: tl.constexpr, RAGGED: tl.constexpr, TMA: tl.constexpr, K_TRANSPOSED: tl.constexpr,
+    PRECISION: tl.constexpr,
+) -> None:  # fmt: skip
+    head, top = locate(heads, tokens, QUERIES)
+    queries = load_rows(q, head, top, tokens, SIZE, QUERIES, WIDTH, TMA, False)
+    state = (  # for each query: its peak score, the sum of its weights, and their sum with the values
+        tl.full((QUERIES,), -float("inf"), tl.float32),
+        tl.zeros((QUERIES,), tl.float32),
+        tl.zeros((QUERIES, WIDTH), tl.float32),
+    )
+
+    # Most tiles are wholly visible, and pay nothing for a mask.
+    unmasked = (top if CAUSAL else tokens) // KEYS * KEYS
+    for first in range(0, unmasked, KEYS):
+        keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
+        scores = tl.dot(queries, keys.T, input_precision=PRECISION)
+        values = load_rows(v, head, first, tokens, SIZE, KEYS, WIDTH, TMA, False)
+        state = absorb(state, scores, values, scale, PRECISION)
+
+    # The rest cross the diagonal, or the end of the sequence.
+    if CAUSAL or RAGGED:
+        last_seen = top + tl.arange(0, QUERIES)[:, None] if CAUSAL else tokens - 1
+        end = tl.minimum(top + QUERIES, tokens) if CAUSAL else tokens
+        for first in range(unmasked, end, KEYS):
+            keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
+            scores = tl.dot(queries, keys.T, input_precision=PRECISION)
+            scores = tl.where(tl.arange(0, KEYS)[None, :] <= last_seen - first, scores, -float("inf"))
+            values = load_rows(v, head, first, tokens, SIZE, KEYS, WIDTH, TMA, False)
+            state = absorb(state, scores, values, scale, PRECISION)
+
+    _, total, mixed = state
+    offsets, inside = address(head, top, tokens, SIZE, QUERIES, WIDTH, False)
+    tl.store(out + offsets, mixed * (1 / total)[:, None], inside)
+
+
+def candidates(problem: Problem) -> list[Config]:
+    width = padded_head(problem)
+    return [
+        {"QUERIES": tile.queries, "KEYS": tile.keys, "num_warps": tile.warps, "num_stages": tile.stages}
+        | ({"maxnreg": 128} if tile == PAIRED and uses_descriptors(problem) and width <= 128 else {})
+        for tile in tiles(problem)
+    ]
+
+
+@kernel(ATTENTION, candidates)
+def attention(q: Tensor, k: Tensor, v: Tensor, out: Tensor, problem: Problem, config: Config) -> None:
+    batch, heads, tokens, head_size = problem.shape
+    width, tma = padded_head(problem), uses_descriptors(problem)
+    k = arranged(k, problem)
+    sources = [
+        TensorDescriptor.from_tensor(x.view(-1, tokens, head_size), [1, config[rows], width]) if tma else x
+        for x, rows in ((q, "QUERIES"), (k, "KEYS"), (v, "KEYS"))
+    ]
+    flash_attention[(batch * heads * ceil_div(tokens, config["QUERIES"]),)](
+        *sources,
+        out,
+        batch * heads,
+        tokens,
+        scale=math.log2(math.e) / math.sqrt(head_size),
+        SIZE=head_size,
+        WIDTH=width,
+        CAUSAL=problem.param("causal"),
+        RAGGED=tokens % config["KEYS"] != 0,
+        TMA=tma,
+        K_TRANSPOSED=not k.is_contiguous(),
+        PRECISION="tf32" if problem.precision.name == "tf32" else "ieee",
+        **config,
+    )

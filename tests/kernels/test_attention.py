@@ -1,0 +1,126 @@
+import math
+
+import pytest
+import torch
+from arena import DEVICE, ON_GPU
+from layer_checks import assert_cases_pass, fault_of, truncated_to_tf32
+
+from kernelscope.errors import Unsupported
+from kernelscope.kernels.attention import helion_flash, op, triton_flash
+from kernelscope.kernels.attention.op import ATTENTION
+
+SHAPE = (2, 2, 256, 64)
+KERNELS = pytest.mark.parametrize(
+    "attention", [triton_flash.attention, helion_flash.attention], ids=["triton", "helion"]
+)
+
+
+def plain(q, k, v, causal=False, operand=lambda x: x, scores_as=torch.float32, shift=True, diagonal=1):
+    """Attention as a fused kernel rounds it, with a handle for each thing that can go wrong."""
+    scores = (operand(q.float()) @ operand(k.float()).mT / math.sqrt(q.shape[-1])).to(scores_as).float()
+    if causal:
+        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(diagonal), -math.inf)
+    weights = (scores - scores.amax(-1, keepdim=True) * shift).exp()
+    return operand(weights.to(v.dtype).float()) @ operand(v.float()) / weights.sum(-1, keepdim=True)
+
+
+def one_row_off(q, k, v):
+    out = plain(q, k, v)
+    out[-1, -1, -1] *= 1.01
+    return out
+
+
+def zero_padded_keys(q, k, v):
+    return plain(q, *(torch.nn.functional.pad(x, (0, 0, 0, -x.shape[2] % 64)) for x in (k, v)))
+
+
+@pytest.mark.parametrize("causal", ["false", "true"])
+@pytest.mark.parametrize("language", ["triton", "helion"])
+def test_kernels_and_pytorch_pass_the_gate(language, causal):
+    case = ("op=attention", f"framework={language}", "shape=[1,2,72,32]", f"op.params.causal={causal}")
+    assert_cases_pass(*case, "dtype=fp16")
+    assert_cases_pass(*case, "dtype=fp32", *["gate=timed_shapes"] * (not ON_GPU))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("dtype", ["fp32", "tf32", "fp16", "bf16"])
+def test_honest_rounding_passes(dtype, causal):
+    operand = truncated_to_tf32 if dtype == "tf32" else lambda x: x
+    masked = ATTENTION.with_params(causal=causal)
+    assert fault_of(masked, dtype, SHAPE, lambda *x: plain(*x, causal, operand)) is None
+    assert fault_of(masked, dtype, SHAPE, masked.eager) is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wrong", "caught_on"),
+    [
+        ("fp32", lambda *x: plain(*x, operand=truncated_to_tf32), "timed shape"),
+        ("tf32", lambda *x: plain(*x, operand=lambda y: y.bfloat16().float()), "timed shape"),
+        ("fp16", lambda q, k, v: plain(q, k, v.bfloat16()), "timed shape"),
+        ("fp16", lambda *x: plain(*x, scores_as=torch.bfloat16), "timed shape"),
+        ("fp16", one_row_off, "timed shape"),
+        ("bf16", zero_padded_keys, "sizes of 1"),
+        ("fp32", lambda *x: plain(*x, shift=False), "large logits"),
+        ("bf16", lambda *x: plain(*x, shift=False), "large logits"),
+        ("bf16", lambda *x: plain(*x, causal=True), "timed shape"),
+    ],
+)
+def test_wrong_kernels_are_rejected(dtype, wrong, caught_on):
+    assert fault_of(ATTENTION, dtype, SHAPE, wrong).startswith(caught_on)
+
+
+def test_a_mask_that_shows_the_next_token_is_rejected():
+    causal = ATTENTION.with_params(causal=True)
+    assert fault_of(causal, "bf16", SHAPE, lambda *x: plain(*x, causal=True, diagonal=2))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("scores", [1, 70, 250, 10_000])
+def test_windows_stay_small_and_add_up_to_the_whole(monkeypatch, causal, scores):
+    monkeypatch.setattr(op, "WINDOW_SCORES", scores)
+    masked, inputs = ATTENTION.with_params(causal=causal), list(torch.randn(3, 2, 3, 10, 4).double())
+    rows = []
+    while len(rows) < 60:
+        piece = masked.reference(*masked.window(inputs, len(rows), 60 - len(rows))).view(-1, 4)
+        assert 10 * len(piece) <= max(scores, 10)
+        rows += piece
+    torch.testing.assert_close(torch.stack(rows), masked.eager(*inputs).reshape(-1, 4))
+
+
+@pytest.mark.parametrize(("heads", "tokens", "configs"), [(9, 20, 1), (1, 150, 5)])
+def test_triton_handles_a_last_band_of_heads_and_each_tiles_diagonal(heads, tokens, configs):
+    inputs, causal = (
+        torch.randn(3, 1, heads, tokens, 16, device=DEVICE).half(),
+        ATTENTION.with_params(causal=True),
+    )
+    attention = triton_flash.attention
+    for config in attention.candidates(attention.problem_of(*inputs, causal=True))[:configs]:
+        got = attention(*inputs, causal=True, config=config)
+        torch.testing.assert_close(got.float(), causal.reference(*inputs.float()), atol=3e-3, rtol=0)
+
+
+@KERNELS
+def test_bad_input_is_named(attention):
+    with pytest.raises(ValueError, match="batch, heads, tokens, head size"):
+        attention(*torch.zeros(3, 8, 16, device=DEVICE))
+    with pytest.raises(ValueError, match="cannot take shapes"):
+        attention(torch.zeros(1, 1, 4, 16, device=DEVICE), *torch.zeros(2, 1, 1, 8, 16, device=DEVICE))
+    with pytest.raises(Unsupported, match="up to 256, not 320"):
+        attention(*torch.zeros(3, 1, 1, 4, 320, device=DEVICE))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("causal", ["false", "true"])
+@pytest.mark.parametrize("language", ["triton", "helion"])
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [
+        ("fp16", "[1,9,4096,64]"),
+        ("bf16", "[1,3,1100,128]"),
+        ("tf32", "[1,2,4096,128]"),
+        ("fp16", "[1,2,300,256]"),
+    ],
+)
+def test_long_sequences_on_the_card(language, dtype, shape, causal):
+    assert_cases_pass("op=attention", f"framework={language}", f"dtype={dtype}", f"shape={shape}",
+                      f"op.params.causal={causal}", "gate=timed_shapes")  # fmt: skip
