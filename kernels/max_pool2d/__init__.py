@@ -1,0 +1,1 @@
+"""The largest value under each position of a square window, on images with their channels last"""
