@@ -13,7 +13,7 @@ from .row_tiles import tiles
 
 @triton.jit
 def locate(
-    rows: int, width: int, first_column: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    rows: tl.tensor, width: tl.tensor, first_column: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
     """The offsets of a tile of this program's rows, and which of them exist."""
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
@@ -21,7 +21,7 @@ def locate(
     return row * width + column, (row < rows) & (column < width)
 
 
-def configs(problem: Problem, inputs: int) -> list[Config]:
+def configs(problem: Problem, inputs: tl.tensor) -> list[Config]:
     return [{"ROWS": t.rows, "COLUMNS": t.columns, "num_warps": t.warps} for t in tiles(problem, inputs)]
 
 

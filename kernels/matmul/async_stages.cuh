@@ -9,21 +9,32 @@ struct alignas(16) Stage {
   scalar b[TILE_K][TILE_N + 8];
 };
 
+__device__ inline void copy_async(scalar* to, const scalar* from, int bytes = 16) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes));
+}
+
 // Copies the top left corner of a matrix, with zeros for what lies outside it.
 template <int COLUMNS, int ROWS, int STRIDE>
 __device__ void fetch(scalar (&to)[ROWS][STRIDE], const scalar* from, int64 pitch, int64 rows, int64 columns) {
   constexpr int PACK = ALIGNED ? WIDEST_PACK : 1, ACROSS = COLUMNS / PACK;
-  static_assert(ROWS * ACROSS % THREADS == 0, "every thread copies the same number of packs");
-#pragma unroll 8
-  for (int turn = 0; turn < ROWS * ACROSS / THREADS; ++turn) {
-    const int index = turn * THREADS + threadIdx.x, row = index / ACROSS, column = index % ACROSS * PACK;
-    const bool inside = row < rows && column < columns;
-    if constexpr (ALIGNED) {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(&to[row][column])),
-                   "l"(from + row * pitch + column), "r"(inside ? 16 : 0));
-    } else {
-      to[row][column] = inside ? from[row * pitch + column] : scalar(0.0f);
+  if constexpr (ALIGNED) {
+    // Nearly every stage lies wholly inside, and then its copies need no bounds and hardly any arithmetic.
+    constexpr int DOWN = THREADS / ACROSS;
+    static_assert(THREADS % ACROSS == 0 && ROWS % DOWN == 0, "the threads must tile the stage");
+    if (rows >= ROWS && columns >= COLUMNS) {
+      const int row = threadIdx.x / ACROSS, column = threadIdx.x % ACROSS * PACK;
+      from += row * pitch + column;
+#pragma unroll
+      for (int down = 0; down < ROWS; down += DOWN, from += DOWN * pitch) copy_async(&to[row + down][column], from);
+      return;
     }
+  }
+#pragma unroll(ALIGNED ? 1 : 8)
+  for (int first = 0; first < ROWS * ACROSS; first += THREADS) {
+    const int row = (first + threadIdx.x) / ACROSS, column = (first + threadIdx.x) % ACROSS * PACK;
+    const bool inside = row < rows && column < columns;
+    if constexpr (ALIGNED) copy_async(&to[row][column], from + row * pitch + column, inside ? 16 : 0);
+    else to[row][column] = inside ? from[row * pitch + column] : scalar(0.0f);
   }
 }
 
@@ -51,19 +62,4 @@ __device__ void for_each_stage(const scalar* a, const scalar* b, int64 m, int64 
     start_fetch(step + STAGES - 1);
     multiply(stages[step % STAGES]);
   }
-}
-
-// Stores N neighbouring results, as far as they lie inside C.
-template <int N>
-__device__ void store_results(scalar* c, int64 m, int64 n, Tile tile, int row, int column, const float* results) {
-  if (tile.top + row >= m) return;
-  scalar* to = c + (tile.batch * m + tile.top + row) * n + tile.left + column;
-  const int64 room = n - tile.left - column;
-  Pack<N> pack;
-#pragma unroll
-  for (int i = 0; i < N; ++i) {
-    pack.at[i] = results[i];
-    if (!ALIGNED && i < room) to[i] = pack.at[i];
-  }
-  if (ALIGNED && room > 0) store_pack(to, pack);
 }

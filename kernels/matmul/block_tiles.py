@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from kernelscope.kernel import Problem
+from kernelscope.kernel import Problem, next_power_of_2
 
-from .tiling import can_use_tma, fills_card
+from .tiling import can_use_tma, fills_card, tile_count, waves
 
 
 class Tile(NamedTuple):
@@ -15,23 +15,32 @@ class Tile(NamedTuple):
     stages: int
 
 
-# Largest first: a large tile loads the fewest bytes per product.
+# The best first. For tensor cores that is the largest, since a large tile loads the fewest bytes per product.
 FOR_TENSOR_CORES = [
-    Tile(128, 256, 128, warps=8, stages=3),
     Tile(128, 256, 128, warps=8, stages=4),
-    Tile(256, 128, 128, warps=8, stages=4),
+    Tile(128, 256, 128, warps=8, stages=3),
+    Tile(128, 128, 128, warps=8, stages=5),
     Tile(128, 128, 128, warps=4, stages=4),
     Tile(128, 128, 64, warps=4, stages=4),
     Tile(64, 64, 128, warps=4, stages=3),
 ]
 FOR_FMA_PIPE = [
-    Tile(128, 128, 64, warps=8, stages=3),
-    Tile(128, 128, 128, warps=8, stages=2),
-    Tile(128, 256, 64, warps=8, stages=3),
-    Tile(64, 128, 64, warps=4, stages=3),
     Tile(64, 128, 128, warps=4, stages=3),
+    Tile(64, 128, 128, warps=4, stages=2),
+    Tile(128, 256, 64, warps=8, stages=3),
     Tile(64, 64, 64, warps=4, stages=3),
 ]
+# These only stream B from DRAM, so they keep many bytes in flight: width, K bytes, stages, programs per SM.
+FOR_FEW_ROWS = [
+    (32, 512, 4, 1),
+    (32, 512, 6, 1),
+    (64, 256, 4, 1),
+    (64, 256, 4, 2),
+    (128, 128, 5, 2),
+    (16, 512, 4, 1),
+]
+FOR_SOME_ROWS = [(128, 128, 5, 1), (128, 128, 3, 2), (64, 128, 4, 2), (64, 256, 4, 1), (64, 128, 4, 1)]
+LONG_K = 1024  # below this, a second kernel costs more than sharing K gains
 
 
 def uses_descriptors(problem: Problem) -> bool:
@@ -50,5 +59,25 @@ def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
         staged = tile.m * tile.n * problem.itemsize // store_pieces if uses_descriptors(problem) else 0
         return tile.stages * (tile.m + tile.n) * tile.k_bytes + staged < problem.target.shared_memory_bytes
 
-    *larger, smallest = FOR_FMA_PIPE if problem.precision.name == "fp32" else FOR_TENSOR_CORES
-    return [tile for tile in larger if fits(tile) and fills_card(problem, tile.m, tile.n)] + [smallest]
+    tensor_cores = problem.precision.name != "fp32"
+    *larger, smallest = FOR_TENSOR_CORES if tensor_cores else FOR_FMA_PIPE
+    usable = [tile for tile in larger if fits(tile) and fills_card(problem, tile.m, tile.n)]
+    # A tile of half the size takes a little over half the time, but can waste less of the last wave.
+    usable.sort(
+        key=lambda tile: waves(problem, tile.m, tile.n) * (tile.m * tile.n) ** 0.85 if tensor_cores else 0
+    )
+    return [*usable, smallest]
+
+
+def split_tiles(problem: Problem) -> list[tuple[Tile, int]]:
+    """For a C too small to fill the card: tiles, each with the number of programs that share its K."""
+    _, m, k, _ = problem.shape
+    if k < LONG_K or problem.precision.name == "fp32" or (m > 64 and fills_card(problem, 128, 128)):
+        return []
+    height, found = min(128, max(16, next_power_of_2(m))), []
+    for width, k_bytes, stages, per_sm in FOR_FEW_ROWS if height < 64 else FOR_SOME_ROWS:
+        tile = Tile(height, width, k_bytes, warps=4, stages=stages)
+        splits = round(per_sm * problem.target.sm_count / tile_count(problem, height, width) - 0.3)
+        if stages * (height + width) * k_bytes < problem.target.shared_memory_bytes:
+            found.append((tile, max(1, min(splits, k * 4 // LONG_K))))
+    return found

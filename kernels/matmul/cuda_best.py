@@ -7,8 +7,8 @@ from kernelscope.kernel import Config, Problem, kernel
 from .cuda_tensor_core import bmm as tensor_core
 from .cuda_warptile import bmm as warptile
 from .cuda_wgmma_persistent import bmm as wgmma_persistent
-from .cuda_wgmma_persistent import can_run as can_run_wgmma
-from .op import BMM, unbatched
+from .op import ADDMM, BMM, unbatched
+from .sm90_operands import can_run as can_run_wgmma
 
 ALGORITHMS = {"warptile": warptile, "tensor_core": tensor_core, "wgmma_persistent": wgmma_persistent}
 
@@ -22,9 +22,11 @@ def candidates(problem: Problem) -> list[Config]:
 
 
 @kernel(BMM, candidates)
-def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+def bmm(
+    a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
+) -> None:
     settings = dict(config)
-    ALGORITHMS[settings.pop("algorithm")].launch(a, b, c, problem, settings)
+    ALGORITHMS[settings.pop("algorithm")].launch(a, b, c, problem, settings, bias)
 
 
-mm = unbatched(bmm)
+mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -4,8 +4,8 @@ from kernelscope.errors import Unsupported
 from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.cuda import CudaFunction
 
-from .async_stages import launch
-from .op import BMM, unbatched
+from .op import ADDMM, BMM, unbatched
+from .tile_launch import launch, ring_bytes
 from .tiling import fills_card
 
 multiply = CudaFunction(__file__, "tensor_core.cu", "matmul_tensor_core")
@@ -28,8 +28,10 @@ def candidates(problem: Problem) -> list[Config]:
 
 
 @kernel(BMM, candidates)
-def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
-    launch(multiply, a, b, c, problem=problem, config=config)
+def bmm(
+    a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
+) -> None:
+    launch(multiply, (a, b, c), bias, problem, config, ring_bytes(problem, config))
 
 
-mm = unbatched(bmm)
+mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -3,19 +3,20 @@ from torch import Tensor
 from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.cuda import CudaFunction
 
-from .async_stages import launch
-from .op import BMM, unbatched
+from .op import ADDMM, BMM, unbatched
+from .tile_launch import launch, ring_bytes
 from .tiling import fills_card
 
 multiply = CudaFunction(__file__, "warptile.cu", "matmul_warptile")
 
 KEYS = ("tile_m", "tile_n", "tile_k", "stages", "thread_m", "thread_n", "threads", "blocks_per_sm")
 LAYOUTS = [
-    (128, 128, 32, 2, 8, 16, 128, 2),
-    (128, 128, 16, 3, 8, 16, 128, 2),
     (128, 128, 16, 3, 16, 8, 128, 2),
-    (128, 256, 16, 3, 8, 16, 256, 1),
-    (128, 128, 32, 2, 8, 8, 256, 2),
+    (128, 128, 32, 2, 16, 8, 128, 2),
+    (64, 128, 32, 2, 8, 8, 128, 2),
+    (64, 128, 32, 3, 8, 8, 128, 2),
+    (64, 128, 16, 3, 8, 8, 128, 3),
+    (64, 128, 16, 3, 16, 8, 64, 4),
     (128, 128, 16, 3, 8, 8, 256, 2),
     (64, 64, 16, 3, 8, 4, 128, 4),
 ]
@@ -29,8 +30,10 @@ def candidates(problem: Problem) -> list[Config]:
 
 
 @kernel(BMM, candidates)
-def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
-    launch(multiply, a, b, c, problem=problem, config=config)
+def bmm(
+    a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
+) -> None:
+    launch(multiply, (a, b, c), bias, problem, config, ring_bytes(problem, config))
 
 
-mm = unbatched(bmm)
+mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -7,15 +7,17 @@ from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.helion import run
 
 from .block_tiles import tiles, uses_descriptors, wants_b_transposed
-from .op import BMM, unbatched
+from .op import ADDMM, BMM, unbatched
 
 
-def matmul(a: Tensor, b: Tensor, c: Tensor, b_transposed: hl.constexpr) -> None:
+def matmul(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None, b_transposed: hl.constexpr) -> None:
     for batch, rows, columns in hl.tile(c.size(), block_size=[1, None, None]):
         total = hl.zeros([rows, columns], dtype=torch.float32)
         for depth in hl.tile(a.size(2)):
             b_tile = b[batch.begin, columns, depth].T if b_transposed else b[batch.begin, depth, columns]
             total = hl.dot(a[batch.begin, rows, depth], b_tile, acc=total)
+        if bias is not None:
+            total += bias[columns].float()[None, :]
         c[batch.begin, rows, columns] = total.to(c.dtype)
 
 
@@ -25,12 +27,14 @@ matmul_tf32 = helion.kernel(matmul, dot_precision="tf32")
 
 
 @helion.kernel
-def inner_products(a: Tensor, b: Tensor, c: Tensor) -> None:
+def inner_products(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None:
     """For 1 x 1 results, which Helion 1.5 fails to pad for the tensor cores."""
     for batch in hl.tile(c.size(0)):
         total = hl.zeros([batch], dtype=torch.float32)
         for depth in hl.tile(a.size(1)):
             total += (a[batch, depth].float() * b[batch, depth].float()).sum(1)
+        if bias is not None:
+            total += bias[batch].float()
         c[batch] = total.to(c.dtype)
 
 
@@ -41,30 +45,38 @@ def copy(source: Tensor, to: Tensor) -> None:
 
 
 def candidates(problem: Problem) -> list[Config]:
-    walk = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # bands of 8 tile rows, one matrix at a time
-    descriptors = {"indexing": "tensor_descriptor", "pid_type": "persistent_interleaved"}
-    styles: list[Config] = [{}]
-    if uses_descriptors(problem):
-        styles = [descriptors, descriptors | {"range_flattens": [True, None]}]
+    style: Config = {
+        "loop_orders": [[1, 2, 0]],
+        "l2_groupings": [8],
+    }  # bands of 8 tile rows, a matrix at a time
+    if uses_descriptors(problem):  # flattening lets the next tile's loads overlap this tile's stores
+        style |= {"indexing": "tensor_descriptor", "pid_type": "persistent_interleaved"}
+        style |= {"range_flattens": [True, None]}
     return [
-        {"block_sizes": [m, n, k_bytes // problem.itemsize], "num_warps": warps, "num_stages": stages}
-        | walk
-        | style
+        {"block_sizes": [m, n, k_bytes // problem.itemsize], "num_warps": warps, "num_stages": stages} | style
         for m, n, k_bytes, warps, stages in tiles(problem, store_pieces=1)
-        for style in styles
     ]
 
 
 @kernel(BMM, candidates)
-def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
+def bmm(
+    a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
+) -> None:
     batch, m, k, n = problem.shape
     if m == n == 1:
-        run(inner_products, {"block_sizes": [1, 1024]}, a.view(batch, k), b.view(batch, k), c.view(batch))
+        run(
+            inner_products,
+            {"block_sizes": [1, 1024]},
+            a.view(batch, k),
+            b.view(batch, k),
+            c.view(batch),
+            bias,
+        )
         return
     if transposed := wants_b_transposed(problem):
         source, b = b, torch.empty_like(b).view(batch, n, k)
         run(copy, {"block_sizes": [1, 64, 64], "loop_orders": [[2, 1, 0]]}, source, b.mT)
-    run(matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee, config, a, b, c, transposed)
+    run(matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee, config, a, b, c, bias, transposed)
 
 
-mm = unbatched(bmm)
+mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

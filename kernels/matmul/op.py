@@ -1,10 +1,11 @@
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from kernelscope.kernel import Config, Kernel, Problem
+from kernelscope.kernel import Kernel, Problem
 from kernelscope.op import Op, Probe, Shape
 from kernelscope.precision import Precision
 
@@ -20,7 +21,7 @@ ROUNDINGS = {
 class Matmul(Op):
     """The shape is (batch, M, K, N), or (M, K, N) when not batched."""
 
-    input_names = ("a", "b")
+    input_names: tuple[str, ...] = ("a", "b")
     multiplies_matrices = True
 
     def __init__(self, name: str, batched: bool) -> None:
@@ -77,17 +78,50 @@ class Matmul(Op):
         return [a[batch, row : row + rows], b[batch]]
 
 
+class AddMatmul(Matmul):
+    """bias + a @ b, as in a linear layer. The shape is (M, K, N), and the bias has N elements."""
+
+    input_names = ("bias", "a", "b")
+
+    def input_shapes(self, shape: Shape) -> list[Shape]:
+        return [shape[-1:], *super().input_shapes(shape)]
+
+    def shape_of(self, *inputs: Tensor) -> Shape:
+        return super().shape_of(*inputs[1:])
+
+    def reference(self, *inputs: Tensor) -> Tensor:
+        bias, a, b = inputs
+        return torch.addmm(bias, a, b) if a.ndim == 2 else a @ b + bias
+
+    def baseline(self, *inputs: Tensor, out: Tensor) -> Tensor:
+        return torch.addmm(*inputs, out=out)
+
+    def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
+        """The product may be rounded before the bias is added."""
+        bias, *operands = inputs
+        product_error = super().error_bound(operands, reference - bias, precision)
+        return product_error + 2 * precision.roundoff * (reference.abs() + bias.abs())
+
+    def flops(self, shape: Shape) -> int:
+        return super().flops(shape) + math.prod(self.output_shape(shape))
+
+    def window(self, inputs: Sequence[Tensor], first_row: int, rows: int) -> list[Tensor]:
+        return [inputs[0], *super().window(inputs[1:], first_row, rows)]
+
+
 BMM = Matmul("bmm", batched=True)
 MM = Matmul("mm", batched=False)
+ADDMM = AddMatmul("addmm", batched=False)
 
 
-def unbatched(bmm: Kernel) -> Kernel:
-    """mm is bmm on a batch of one."""
+def unbatched(bmm: Kernel, op: Matmul = MM) -> Kernel:
+    """mm is bmm on a batch of one, and addmm is mm with a bias."""
 
     def batch_of_one(problem: Problem) -> Problem:
         return Problem((1, *problem.shape), problem.precision, problem.target)
 
-    def launch(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> None:
-        bmm.launch(a[None], b[None], c[None], batch_of_one(problem), config)
+    def launch(*arguments: Any) -> None:
+        *bias, a, b, c, problem, config = arguments
+        bmm.launch(a[None], b[None], c[None], batch_of_one(problem), config, *bias)
 
-    return Kernel(MM, launch, lambda problem: bmm.candidates(batch_of_one(problem)), bmm.file)
+    return Kernel(op, launch, lambda problem: bmm.candidates(batch_of_one(problem)), bmm.file)

@@ -1,24 +1,18 @@
-// One block per SM walks over tiles. Its warpgroups specialise: a producer keeps a ring of stages full
+// Step 10: one block per SM walks over tiles. Its warpgroups specialise: a producer keeps a ring of stages full
 // through the TMA, running ahead into the next tile while two consumers multiply and store.
 // The blocks of a cluster take tiles above one another, and each fetches a share of their common B for all.
-#include "sm90_tma.cuh"
-#include "sm90_wgmma.cuh"
+// With OVERLAP a finished tile waits in registers, and is stored while the tensor cores work on the next.
+#include "sm90_stage.cuh"
 
-constexpr int WARPGROUP = 128, CONSUMERS = 2, CONSUMER_WARPS = CONSUMERS * WARPGROUP / WARP;
-constexpr int TILE_M = 64 * CONSUMERS, TILE_K = ROW_BYTES / sizeof(scalar);
-constexpr int B_BOXES = TILE_N / 64, WARP_ROWS = 16, BOX_COLUMNS = ROW_BYTES / sizeof(scalar);
-
-struct Stage {
-  char a[TILE_M][ROW_BYTES];
-  char b[B_BOXES][64][ROW_BYTES];  // a box holds 64 columns of B
-};
+constexpr int WARP_ROWS = 16, BOX_COLUMNS = ROW_BYTES / sizeof(scalar);
+constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP / WARP;
+static_assert(!OVERLAP || sizeof(scalar) == 2, "a waiting tile must fit in the registers beside the next");
 
 struct Shared {
   Stage stages[STAGES];
   char results[CONSUMER_WARPS][2][WARP_ROWS][ROW_BYTES];  // one box is stored while the next is written
   Barrier full[STAGES], empty[STAGES];
 };
-static_assert(sizeof(Stage) % SWIZZLE_BYTES == 0, "every box must start where the swizzle pattern does");
 
 // A place in the ring, and the parity of the laps made.
 struct Cursor {
@@ -42,68 +36,87 @@ __device__ void for_each_tile(int64 batches, int64 m, int64 n, Work work) {
 
 __device__ void produce(Shared& shared, Cursor& at, const TensorMap& a, const TensorMap& b, Tile tile, int k) {
   for (int depth = 0; depth < k; depth += TILE_K, at.advance()) {
-    Stage& stage = shared.stages[at.stage];
-    Barrier& full = shared.full[at.stage];
     shared.empty[at.stage].wait(at.parity ^ 1);
-    full.arrive_expecting(sizeof(Stage));
-    load_box<1>(stage.a, a, tile.batch, tile.top, depth, full);
-    for (int box = blockIdx.x % CLUSTER; box < B_BOXES; box += CLUSTER) {
-      const int column = tile.left + 64 * box;
-      load_box<CLUSTER>(stage.b[box], b, tile.batch, B_TRANSPOSED ? column : depth, B_TRANSPOSED ? depth : column, full);
-    }
+    start_fetching<CLUSTER>(shared.stages[at.stage], a, b, tile, depth, shared.full[at.stage]);
   }
 }
 
-__device__ void multiply(Shared& shared, Cursor& at, float (&total)[ACCUMULATORS], int warp, int lane, int k) {
+// One instruction rounds both.
+__device__ inline Pack<2> round_pair(float first, float second) {
+  Pack<2> pair{scalar(first), scalar(second)};
+  if constexpr (sizeof(scalar) == 2)
+    asm("cvt.rn." TEXT(PTX_TYPE) "x2.f32 %0, %1, %2;" : "=r"(reinterpret_cast<unsigned&>(pair)) : "f"(second), "f"(first));
+  return pair;
+}
+
+// A finished tile on its way out. Each warp sends off its own 16 rows, so that no warp waits for another.
+struct Outbox {
+  static constexpr int BOXES = TILE_N / BOX_COLUMNS, PAIRS = BOX_COLUMNS / 4;
+  static_assert(BOXES % 2 == 0, "the two buffers must alternate from tile to tile as well");
+  Shared& shared;
+  const TensorMap& c;
+  const int warp, lane;
+  int batch, top, left, next_box = BOXES;
+  Pack<2> pairs[BOXES][PAIRS];  // of every 8 columns a lane holds two neighbours, in two rows that lie 8 apart
+
+  __device__ void fill(Tile tile, const float (&total)[ACCUMULATORS], const scalar* bias, int64 n) {
+    batch = tile.batch, top = tile.top + warp * WARP_ROWS, left = tile.left, next_box = 0;
+#pragma unroll
+    for (int pair = 0; pair < BOXES * PAIRS; ++pair) {
+      const int column = left + pair / 2 * 8 + lane % 4 * 2;
+      float first = total[2 * pair], second = total[2 * pair + 1];
+      if (HAS_BIAS && column < n) {
+        const Pack<2> addend = load_pack<2>(bias + column);
+        first += float(addend.at[0]), second += float(addend.at[1]);
+      }
+      pairs[pair / PAIRS][pair % PAIRS] = round_pair(first, second);
+    }
+  }
+
+  // Unrolled, since registers cannot be indexed at run time.
+  __device__ void send(int until_box) {
+#pragma unroll
+    for (int box = 0; box < BOXES; ++box) {
+      if (box < next_box || box >= until_box) continue;
+      auto& buffer = shared.results[warp][box % 2];
+      if (lane == 0) wait_for_stores<1>();
+      __syncwarp();
+#pragma unroll
+      for (int pair = 0; pair < PAIRS; ++pair) {
+        const int row = pair % 2 * 8 + lane / 4, byte = (pair / 2 * 8 + lane % 4 * 2) * sizeof(scalar);
+        store_pack(reinterpret_cast<scalar*>(&buffer[row][byte ^ row % 8 * 16]), pairs[box][pair]);
+      }
+      publish_to_tma();
+      __syncwarp();
+      if (lane == 0) store_box(buffer, c, batch, top, left + box * BOX_COLUMNS);
+    }
+    next_box = until_box;
+  }
+};
+
+__device__ void multiply(Shared& shared, Cursor& at, float (&total)[ACCUMULATORS], Outbox& outbox, int k) {
   // Every producer of the cluster writes into this block's stage, so every one must hear that it is free.
   auto release = [&](int stage) {
-    if (lane < CLUSTER) shared.empty[stage].arrive_in(lane);
+    if (outbox.lane < CLUSTER) shared.empty[stage].arrive_in(outbox.lane);
   };
   int previous = 0;
   for (int depth = 0; depth < k; depth += TILE_K, at.advance()) {
-    const Stage& stage = shared.stages[at.stage];
     shared.full[at.stage].wait(at.parity);
-    begin_wgmmas();
-#pragma unroll
-    for (int step = 0; step < ROW_BYTES / 32; ++step) {
-      const auto a = describe(&stage.a[warp / 4 * 64][32 * step]);
-      const auto b = B_TRANSPOSED ? describe(&stage.b[0][0][32 * step]) : describe(stage.b[0][16 * step], sizeof(stage.b[0]));
-      wgmma(total, a, b, depth + step > 0);
-    }
-    commit_wgmmas();
+    start_multiplying(total, shared.stages[at.stage], outbox.warp / 4, depth > 0);
     wait_for_wgmmas<1>();  // this stage stays in flight, so that the tensor cores never drain
     if (depth > 0) release(previous);
     previous = at.stage;
+    if (OVERLAP && outbox.next_box < Outbox::BOXES) outbox.send(outbox.next_box + 1);
   }
+  if (OVERLAP) outbox.send(Outbox::BOXES);
   wait_for_wgmmas<0>();
   release(previous);
   take_results(total);
 }
 
-// Each warp sends off its own 16 rows, so that no warp waits for another.
-__device__ void store(Shared& shared, const TensorMap& c, Tile tile, const float (&total)[ACCUMULATORS], int warp, int lane) {
-  static_assert(TILE_N / BOX_COLUMNS % 2 == 0, "the two buffers must alternate from tile to tile as well");
-#pragma unroll
-  for (int box = 0; box < TILE_N / BOX_COLUMNS; ++box) {
-    auto& buffer = shared.results[warp][box % 2];
-    if (lane == 0) wait_for_stores<1>();
-    __syncwarp();
-    // Of every 8 columns a lane holds two neighbours, in two rows that lie 8 apart.
-#pragma unroll
-    for (int pair = 0; pair < BOX_COLUMNS / 4; ++pair) {
-      const float* values = &total[box * BOX_COLUMNS / 2 + 2 * pair];
-      const int row = pair % 2 * 8 + lane / 4, byte = (pair / 2 * 8 + lane % 4 * 2) * sizeof(scalar);
-      store_pack(reinterpret_cast<scalar*>(&buffer[row][byte ^ row % 8 * 16]), Pack<2>{scalar(values[0]), scalar(values[1])});
-    }
-    publish_to_tma();
-    __syncwarp();
-    if (lane == 0) store_box(buffer, c, tile.batch, tile.top + warp * WARP_ROWS, tile.left + box * BOX_COLUMNS);
-  }
-}
-
 extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1) __cluster_dims__(CLUSTER, 1, 1)
 matmul_wgmma_persistent(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                        const __grid_constant__ TensorMap c, int64 batches, int64 m, int64 k, int64 n) {
+                        const __grid_constant__ TensorMap c, const scalar* bias, int64 batches, int64 m, int64 k, int64 n) {
   extern __shared__ __align__(SWIZZLE_BYTES) char memory[];
   Shared& shared = *reinterpret_cast<Shared*>(memory);
   // The shuffle tells the compiler that a warp's lanes agree, so descriptors can live in uniform registers.
@@ -124,10 +137,13 @@ matmul_wgmma_persistent(const __grid_constant__ TensorMap a, const __grid_consta
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     float total[ACCUMULATORS] = {};
+    Outbox outbox{shared, c, warp, lane};
     for_each_tile(batches, m, n, [&](Tile tile) {
-      multiply(shared, at, total, warp, lane, k);
-      store(shared, c, tile, total, warp, lane);
+      multiply(shared, at, total, outbox, k);
+      outbox.fill(tile, total, bias, n);
+      if (!OVERLAP) outbox.send(Outbox::BOXES);
     });
+    if (OVERLAP) outbox.send(Outbox::BOXES);
     wait_for_stores<0>();
   }
   __syncwarp();

@@ -1,4 +1,4 @@
-// Tensor cores through mma.sync, as every card from sm_80 on has them. One instruction multiplies
+// Step 8: tensor cores through mma.sync, as every card from sm_80 on has them. One instruction multiplies
 // 16 rows of A by 8 columns of B, over 32 bytes of K.
 #include "async_stages.cuh"
 
@@ -44,7 +44,7 @@ DEFINE_MMA(__nv_bfloat16, "m16n8k16.row.col.f32.bf16.bf16.f32")
 DEFINE_MMA(float, "m16n8k8.row.col.f32.tf32.tf32.f32")
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-matmul_tensor_core(const scalar* a, const scalar* b, scalar* c, int64 m, int64 k, int64 n) {
+matmul_tensor_core(const scalar* a, const scalar* b, scalar* c, const scalar* bias, int64 m, int64 k, int64 n) {
   constexpr int DOWN = WARP_M / MMA_M, ACROSS = WARP_N / MMA_N;
   const Tile tile = locate_tile<TILE_M, TILE_N>(blockIdx.x, m, n);
   const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
@@ -73,6 +73,6 @@ matmul_tensor_core(const scalar* a, const scalar* b, scalar* c, int64 m, int64 k
     for (int j = 0; j < ACROSS; ++j)
 #pragma unroll
       for (int half = 0; half < 2; ++half)
-        store_results<2>(c, m, n, tile, top + i * MMA_M + half * 8 + lane / 4, left + j * MMA_N + lane % 4 * 2,
+        store_results<2>(c, bias, m, n, tile, top + i * MMA_M + half * 8 + lane / 4, left + j * MMA_N + lane % 4 * 2,
                          &total[i][j][2 * half]);
 }

@@ -19,6 +19,11 @@ def tile_count(problem: Problem, tile_m: int, tile_n: int) -> int:
     return batch * ceil_div(m, tile_m) * ceil_div(n, tile_n)
 
 
+def waves(problem: Problem, tile_m: int, tile_n: int) -> int:
+    """How many tiles the busiest SM gets."""
+    return ceil_div(tile_count(problem, tile_m, tile_n), problem.target.sm_count)
+
+
 def fills_card(problem: Problem, tile_m: int, tile_n: int) -> bool:
     """With fewer tiles than this, so many SMs idle that smaller tiles win."""
     return tile_count(problem, tile_m, tile_n) >= 0.7 * problem.target.sm_count

@@ -1,4 +1,5 @@
-// IEEE fp32 on the FMA pipe. A warp's lanes form a 4 x 8 grid over one compact patch of the tile, so
+// Step 7, and the best for IEEE fp32. Slices arrive by cp.async while others are multiplied.
+// A warp's lanes form a 4 x 8 grid over one compact patch of the tile, so
 // each 16-byte read of shared memory is a broadcast that serves a whole row or column of lanes.
 #include "async_stages.cuh"
 
@@ -7,7 +8,7 @@ constexpr int WARP_M = LANES_M * THREAD_M, WARP_N = LANES_N * THREAD_N;
 static_assert(TILE_M / WARP_M * (TILE_N / WARP_N) * WARP == THREADS, "the warps must cover the tile");
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-matmul_warptile(const scalar* a, const scalar* b, scalar* c, int64 m, int64 k, int64 n) {
+matmul_warptile(const scalar* a, const scalar* b, scalar* c, const scalar* bias, int64 m, int64 k, int64 n) {
   const Tile tile = locate_tile<TILE_M, TILE_N>(blockIdx.x, m, n);
   const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
   const int first_row = warp / (TILE_N / WARP_N) * WARP_M + lane / LANES_N;
@@ -29,8 +30,10 @@ matmul_warptile(const scalar* a, const scalar* b, scalar* c, int64 m, int64 k, i
 #pragma unroll
         for (int i = 0; i < THREAD_M; ++i)
 #pragma unroll
-          for (int j = 0; j < THREAD_N; ++j)
+          for (int step = 0; step < THREAD_N; ++step) {
+            const int j = i % 2 ? THREAD_N - 1 - step : step;  // turning at the row's end reuses an operand
             total[i][j] += float(a_quads[i].at[d]) * float(b_quads[j / QUAD].at[j % QUAD]);
+          }
       }
     }
   });
@@ -39,5 +42,5 @@ matmul_warptile(const scalar* a, const scalar* b, scalar* c, int64 m, int64 k, i
   for (int i = 0; i < THREAD_M; ++i)
 #pragma unroll
     for (int j = 0; j < THREAD_N; j += QUAD)
-      store_results<QUAD>(c, m, n, tile, first_row + i * LANES_M, first_column + j * LANES_N, &total[i][j]);
+      store_results<QUAD>(c, bias, m, n, tile, first_row + i * LANES_M, first_column + j * LANES_N, &total[i][j]);
 }

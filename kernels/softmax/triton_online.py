@@ -15,7 +15,7 @@ LOWEST = tl.constexpr(-3.402823466e38)
 
 @triton.jit
 def softmax_resident(
-    x: tl.tensor, y: tl.tensor, rows: int, width: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    x: tl.tensor, y: tl.tensor, rows: tl.tensor, width: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 ) -> None:
     """Whole rows stay in registers: memory sees one read and one write."""
     offsets, inside = locate(rows, width, 0, ROWS, COLUMNS)
@@ -26,7 +26,7 @@ def softmax_resident(
 
 @triton.jit
 def softmax_streaming(
-    x: tl.tensor, y: tl.tensor, rows: int, width: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    x: tl.tensor, y: tl.tensor, rows: tl.tensor, width: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 ) -> None:
     """One pass finds the maximum and the sum together. The second runs backwards, to hit L2."""
     peak = tl.full((ROWS, 1), LOWEST, tl.float32)

@@ -15,8 +15,8 @@ def backward_resident(
     dy: tl.tensor,
     y: tl.tensor,
     dx: tl.tensor,
-    rows: int,
-    width: int,
+    rows: tl.tensor,
+    width: tl.tensor,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
@@ -33,8 +33,8 @@ def backward_streaming(
     dy: tl.tensor,
     y: tl.tensor,
     dx: tl.tensor,
-    rows: int,
-    width: int,
+    rows: tl.tensor,
+    width: tl.tensor,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:

@@ -8,7 +8,7 @@ from .op import VECTOR_ADD
 
 
 @triton.jit
-def add_blocks(a: tl.tensor, b: tl.tensor, out: tl.tensor, count: int, BLOCK: tl.constexpr) -> None:
+def add_blocks(a: tl.tensor, b: tl.tensor, out: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr) -> None:
     offsets = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = offsets < count
     total = tl.load(a + offsets, inside).to(tl.float32) + tl.load(b + offsets, inside).to(tl.float32)

@@ -12,6 +12,8 @@ SMALL = {
     "softmax_backward": "[9,256]",
     "bmm": "[2,72,40,136]",
 }
+LADDER = ["naive", "coalesced", "tiled", "blocktile_2d", "vectorized", "vectorized_transposed", "warptile"]
+LADDER += ["tensor_core", "wgmma", "wgmma_persistent"]
 # One of each kind of team: part of a warp, a block, a cluster, and too wide for registers.
 WIDTHS = [2, 5, 24, 256, 5000, 8192, 32768, 131072, 300001]
 MATRICES = [
@@ -81,6 +83,37 @@ def test_past_two_billion_elements(op):
     results = check_cases(f"op={op}", "dtype=fp16", f"shape={SMALL[op]}", "gate=large")
     assert_all_pass(results)
     assert all("past 2^31 elements" in result.checks for result in results)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_mm_and_addmm(language):
+    # The second is long and thin, so that Triton splits K.
+    arguments = ["op=mm,addmm", f"framework={language}", "shape=[72,40,136],[3,2056,40]"]
+    assert_all_pass(check_cases(*arguments, *["dtype=fp16", "gate=timed_shapes"] * (not ON_GPU)))
+
+
+@pytest.mark.parametrize("variant", LADDER)
+def test_each_step_of_the_ladder(variant):
+    dtypes = "fp16,bf16,tf32" if "wgmma" in variant or "tensor" in variant else "fp32,bf16"
+    arguments = ["op=bmm", "framework=cuda", f"variant={variant}", "shape=[5,1160,520,2056]"]
+    assert_all_pass(
+        check_cases(*arguments, f"dtype={dtypes}") if ON_GPU else check_cases(*arguments[:3], "dtype=fp16")
+    )
+
+
+@pytest.mark.parametrize("op", ["vector_add", "softmax"])
+def test_the_naive_variants(op):
+    assert_all_pass(check_cases(f"op={op}", "variant=naive", "dtype=fp16", "shape=[3,300]"))
+
+
+@pytest.mark.gpu
+def test_cublaslt_times_its_algorithms_and_keeps_one():
+    pytest.importorskip("nvmath")
+    results = check_cases("op=mm,bmm", "framework=cublaslt")
+    assert_all_pass(results)
+    assert all(
+        r.build.config["of"] > 1 and r.build.search_s for r in results if r.case.framework == "cublaslt"
+    )
 
 
 class TestCallingFromPython:

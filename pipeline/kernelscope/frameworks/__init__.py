@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from kernelscope.devices import Backend
 from kernelscope.errors import Unsupported
 from kernelscope.op import Op
 from kernelscope.precision import Precision
@@ -20,7 +21,11 @@ class Request:
     entrant: Entrant
     op: Op
     precision: Precision
-    device: torch.device
+    backend: Backend
+
+    @property
+    def device(self) -> torch.device:
+        return self.backend.device
 
     @property
     def file(self) -> Path:

@@ -71,6 +71,7 @@ class Bench:
     def prepare(self, call: Call) -> Callable[[], object]:
         self._out.inside.fill_(POISON)
         inputs, out = self.inputs, self.out
+        torch.get_device_module(out.device).synchronize()  # a call on another stream would race with this
         return lambda: call(*inputs, out=out)
 
     def check_all(self, returned: object) -> Accuracy:

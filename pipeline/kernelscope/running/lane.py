@@ -12,7 +12,7 @@ from kernelscope.cache import cache_folder
 from kernelscope.errors import UsageError
 from kernelscope.hardware import Card
 from kernelscope.journal import Journal
-from kernelscope.records import BASELINE, FAILURES, Result, Workload
+from kernelscope.records import FAILURES, Result, Workload
 from kernelscope.running.supervisor import Stopped, Worker, WorkerLost
 from kernelscope.stages.capture import Measured, Profiler
 from kernelscope.stages.sanitize import sanitize
@@ -92,7 +92,7 @@ class Lane:
         if self.sanitizer and runner.card.uuid:
             runner.close()
             for entrant, result in zip(task.entrants, workload.results, strict=True):
-                if result.case.framework != BASELINE and result.status in ("ok", "wrong", "error"):
+                if entrant.file and result.status in ("ok", "wrong", "error"):
                     sanitize(
                         self.sanitizer, runner.card, runner.stop, self.journal, task.only(entrant), result
                     )

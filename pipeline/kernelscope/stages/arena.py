@@ -113,7 +113,7 @@ class Arena:
     def load_contenders(self) -> None:
         for entrant in self.task.entrants:
             with self.turn(entrant, "while loading", limit_s=self.rules.compile_timeout_s):
-                contender = frameworks.build(Request(entrant, self.op, self.precision, self.backend.device))
+                contender = frameworks.build(Request(entrant, self.op, self.precision, self.backend))
                 self._players.append(Player(entrant, self.results[entrant.case.key], contender))
 
     def require_room(self, probe: Probe) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
+
 from kernelscope.errors import UsageError
 from kernelscope.hardware import Card
 from kernelscope.journal import Journal
@@ -75,10 +77,8 @@ class Profiler:
         try:
             for task, workload in batch:
                 waiting = {result.case.key: result for result in _waiting(workload)}
-                task = task.only(*(entrant for entrant in task.entrants if entrant.case.key in waiting))
-                worker.run(
-                    "kernelscope.stages.jobs:replay", task, waiting, self.config.timeout_s, watch=watch
-                )
+                job = (_as_timed(task, waiting), self.config.timeout_s)
+                worker.run("kernelscope.stages.jobs:replay", *job, watch=watch)
                 for key, dropped in worker.settled.items():
                     waiting.pop(key).profile_note = dropped.reason
                 replayed += waiting.values()
@@ -124,3 +124,11 @@ def _waiting(workload: Workload) -> list[Result]:
     return [
         result for result in workload.results if result.timing and not (result.profile or result.profile_note)
     ]
+
+
+def _as_timed(task: Task, results: dict[str, Result]) -> Task:
+    """Those cases, each held to the configuration that it was timed with."""
+    builds = [
+        (entrant, results[key].build) for entrant in task.entrants if (key := entrant.case.key) in results
+    ]
+    return task.only(*(replace(entrant, config=build.config) for entrant, build in builds if build))

@@ -10,7 +10,7 @@ import torch
 from kernelscope import provenance
 from kernelscope.devices import Backend
 from kernelscope.errors import Unsupported
-from kernelscope.records import Environment, Result, Work, Workload
+from kernelscope.records import Environment, Work, Workload
 from kernelscope.running.messages import Tell
 from kernelscope.stages import correctness
 from kernelscope.stages.arena import opened
@@ -65,7 +65,7 @@ def precompile(backend: Backend, tell: Tell, task: Task) -> None:
                         code_facts(binary)
 
 
-def replay(backend: Backend, tell: Tell, task: Task, timed: dict[str, Result], limit_s: float) -> None:
+def replay(backend: Backend, tell: Tell, task: Task, limit_s: float) -> None:
     """Makes each timed call again, for the profiler that this worker runs under."""
     with opened(backend, tell, task) as arena:
         arena.load_op()
@@ -74,8 +74,8 @@ def replay(backend: Backend, tell: Tell, task: Task, timed: dict[str, Result], l
         for player in arena.players:
             with arena.turn(player.entrant, "on its first call", bench, arena.rules.compile_timeout_s):
                 bench.prepare(player.contender.call)()
-                choice, build = player.contender.choice(*bench.inputs), timed[player.result.case.key].build
-                if choice and build and choice.config != build.config:
+                choice = player.contender.choice(*bench.inputs)
+                if choice and choice.config != player.entrant.config:
                     raise Unsupported(f"it chose {choice.config} this time, which is not what was timed")
         for player in arena.players:
             with arena.turn(player.entrant, "under the profiler", bench, limit_s):

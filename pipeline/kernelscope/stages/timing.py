@@ -14,7 +14,7 @@ from kernelscope.gate import Bench
 from kernelscope.records import Conditions, Timing
 from kernelscope.stages.arena import Arena, Player
 
-WARM_UP_CALLS = 3
+LAUNCHES, LAUNCHING_S = 15, 0.1  # at most, for the launch overhead
 BURST_S = 0.05  # between sustained samples; the power controller reacts more slowly than this
 Stop = Literal["noise_target", "time_cap", "round_count"]
 
@@ -72,20 +72,22 @@ class Timer:
 
     def _warm_up(self, player: Player) -> float:
         """Also measures the host's share of a call, away from the tracer. Returns a call's wall time."""
-        host_s: list[float] = []
-        wall_s = [0.0]
+        wall_s = 0.0
         with self.arena.turn(player.entrant, "while warming up", self.bench):
-            while len(host_s) < WARM_UP_CALLS and sum(wall_s) < 1:
-                call = self.bench.prepare(player.contender.call)
-                self.arena.backend.synchronize()
+            call, host_s = self.bench.prepare(player.contender.call), []
+            start = time.perf_counter()
+            call()
+            self.arena.backend.synchronize()
+            wall_s = time.perf_counter() - start
+            # Back to back, as in a program. After a wait, a launch finds the host's caches cold.
+            for _ in range(min(LAUNCHES, 1 + int(LAUNCHING_S / wall_s))):
                 start = time.perf_counter()
                 returned = call()
                 host_s.append(time.perf_counter() - start)
-                self.arena.backend.synchronize()
-                wall_s.append(time.perf_counter() - start)
-                self.bench.check_timed(returned, every_element=False)
+            self.arena.backend.synchronize()
+            self.bench.check_timed(returned, every_element=False)
             self.overheads[player.result.case.key] = median(host_s) * 1e6
-        return wall_s[-1]
+        return wall_s
 
     def _round(self, passes: int, is_last: bool) -> None:
         laps: list[Player] = []

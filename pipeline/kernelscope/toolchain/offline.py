@@ -39,3 +39,7 @@ def compiling_for(target: Target) -> Iterator[list[Binary]]:
         observing(compile_only=True) as binaries,
     ):
         yield binaries
+    for binary in binaries:  # a real launch would be refused
+        if (needed := binary.dynamic_shared_bytes) > target.shared_memory_bytes:
+            has = f"{target.arch} has {target.shared_memory_bytes:,}"
+            raise ValueError(f"{binary.name} needs {needed:,} bytes of shared memory, and {has}")

@@ -1,0 +1,3 @@
+adapter: kernelscope.frameworks.cublaslt
+variant: tuned
+ops: [mm, bmm]

@@ -1,0 +1,12 @@
+// A block for each row, an element at a time, and two passes over memory.
+#include "../common/rows.cuh"
+#include "normalizer.cuh"
+
+ROW_KERNEL softmax_naive(const scalar* x, scalar* y, int64 rows, int64 width) {
+  const RowShare share(rows, width);
+  x += share.start, y += share.start;
+  Normalizer own{LOWEST, 0};
+  for (int64 column = 0; column < share.reach; column += TEAM) own = own.merged({float(x[column]), 1});
+  const Normalizer row = merge_team(own);
+  for (int64 column = 0; column < share.reach; column += TEAM) y[column] = __expf(float(x[column]) - row.max) / row.sum;
+}

@@ -1,0 +1,18 @@
+// The two numbers that turn logits into probabilities, in a form that can be merged in any order.
+#pragma once
+
+// Not -inf, so that a share which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
+constexpr float LOWEST = -3.402823466e38f;
+
+// Of some of a row's elements: their maximum, and the sum of exp(x - max).
+struct Normalizer {
+  float max, sum;
+
+  __device__ Normalizer merged(Normalizer other) const {
+    const float top = fmaxf(max, other.max);
+    return {top, sum * __expf(max - top) + other.sum * __expf(other.max - top)};
+  }
+  __device__ Normalizer from_lane(int mask) const {
+    return {__shfl_xor_sync(~0u, max, mask), __shfl_xor_sync(~0u, sum, mask)};
+  }
+};
