@@ -17,7 +17,7 @@ PAIRED = Tile(128, 64, warps=8, stages=2)  # two such blocks share an SM, if the
 
 
 @triton.jit
-def locate(heads: int, tokens: int, QUERIES: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+def locate(heads: tl.tensor, tokens: tl.tensor, QUERIES: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     """This program's head and first query. Late queries see the most keys, so they start first."""
     per_head = tl.cdiv(tokens, QUERIES)
     first_head, in_band = tl.program_id(0) // (BAND * per_head) * BAND, tl.program_id(0) % (BAND * per_head)
@@ -27,7 +27,7 @@ def locate(heads: int, tokens: int, QUERIES: tl.constexpr) -> tuple[tl.tensor, t
 
 @triton.jit
 def address(
-    head: tl.tensor, first: tl.tensor, tokens: int,
+    head: tl.tensor, first: tl.tensor, tokens: tl.tensor,
     SIZE: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr, TRANSPOSED: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:  # fmt: skip
     rows, columns = tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)[None, :]
@@ -41,7 +41,7 @@ def address(
 
 @triton.jit
 def load_rows(
-    source: tl.tensor, head: tl.tensor, first: tl.tensor, tokens: int,
+    source: tl.tensor, head: tl.tensor, first: tl.tensor, tokens: tl.tensor,
     SIZE: tl.constexpr, ROWS: tl.constexpr, WIDTH: tl.constexpr, TMA: tl.constexpr, TRANSPOSED: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
     """Rows of one head, with zeros beyond its edges."""
@@ -69,8 +69,8 @@ def absorb(
 
 @triton.jit
 def flash_attention(
-    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, heads: int, tokens: int, scale: float,
-    SIZE: tl.constexpr, WIDTH: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, heads: tl.tensor, tokens: tl.tensor,
+    scale: float, SIZE: tl.constexpr, WIDTH: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
     CAUSAL: tl.constexpr, RAGGED: tl.constexpr, TMA: tl.constexpr, K_TRANSPOSED: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:  # fmt: skip

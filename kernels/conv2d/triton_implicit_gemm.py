@@ -12,7 +12,7 @@ from .tiles import filter_matrix, tiles
 
 @triton.jit
 def implicit_gemm(
-    x: tl.tensor, w: tl.tensor, out: tl.tensor, pixels: int,
+    x: tl.tensor, w: tl.tensor, out: tl.tensor, pixels: tl.tensor,
     H: tl.constexpr, W: tl.constexpr, C: tl.constexpr, K: tl.constexpr, R: tl.constexpr, S: tl.constexpr,
     P: tl.constexpr, Q: tl.constexpr, STRIDE: tl.constexpr, PADDING: tl.constexpr, PRECISION: tl.constexpr,
     PIXELS: tl.constexpr, FILTERS: tl.constexpr, DEPTH: tl.constexpr, INDEX: tl.constexpr,

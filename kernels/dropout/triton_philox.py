@@ -10,8 +10,8 @@ from .op import DROPOUT
 
 @triton.jit
 def drop_quarters(
-    x: tl.tensor, out: tl.tensor, count: int, seed: tl.tensor, quarter: int, threshold: int, scale: float,
-    BLOCK: tl.constexpr,
+    x: tl.tensor, out: tl.tensor, count: tl.tensor, seed: tl.tensor, quarter: tl.tensor,
+    threshold: tl.tensor, scale: float, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     counter = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)[None, :]
     part = tl.arange(0, 4)[:, None]

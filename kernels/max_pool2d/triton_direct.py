@@ -9,7 +9,7 @@ from .op import MAX_POOL2D
 
 @triton.jit
 def pool_windows(
-    x: tl.tensor, out: tl.tensor, count: int,
+    x: tl.tensor, out: tl.tensor, count: tl.tensor,
     H: tl.constexpr, W: tl.constexpr, C: tl.constexpr, P: tl.constexpr, Q: tl.constexpr,
     SIZE: tl.constexpr, STRIDE: tl.constexpr, PADDING: tl.constexpr, BLOCK: tl.constexpr, INDEX: tl.constexpr,
 ) -> None:  # fmt: skip

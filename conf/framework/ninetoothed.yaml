@@ -1,0 +1,1 @@
+adapter: kernelscope.frameworks.ninetoothed
