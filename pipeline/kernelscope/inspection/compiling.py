@@ -9,13 +9,13 @@ import torch
 from kernelscope import hardware
 from kernelscope.devices.cpu import Cpu
 from kernelscope.errors import Unsupported, UsageError
-from kernelscope.planning import make_plan
+from kernelscope.planning import Plan, make_plan
 from kernelscope.planning.cards import AUTO, Model
 from kernelscope.planning.overrides import Overrides, unknown
 from kernelscope.records import Result
 from kernelscope.stages.arena import Arena, Player, opened
 from kernelscope.target import ARCHITECTURES, Target, assumed_target, target_of
-from kernelscope.tasks import CPU, Entrant, Task
+from kernelscope.tasks import CPU, Entrant
 from kernelscope.toolchain.observed import Binary
 from kernelscope.toolchain.offline import compiling_for
 
@@ -35,28 +35,27 @@ class Built:
     binaries: list[Binary] = field(default_factory=list)
 
 
-def plan_for(arguments: Sequence[str], arch: str | None) -> tuple[list[Task], Target]:
-    target = _target(Overrides.parse(arguments), arch)
-    return make_plan(arguments, [Model(target.gpu, [])]).tasks, target
-
-
-def _target(overrides: Overrides, arch: str | None) -> Target:
+def plan_for(arguments: Sequence[str], arch: str | None, may_emulate: bool = False) -> tuple[Plan, Target]:
+    """With `may_emulate`, a machine with no GPU gets the CPU's small shapes unless a card is named."""
     if arch:
         if (name := arch if arch in ARCHITECTURES else f"{arch}a") not in ARCHITECTURES:
             raise unknown("architecture", arch, ARCHITECTURES)
-        return ARCHITECTURES[name]
-    gpu, *others = overrides.chosen("gpu", [AUTO, CPU, *CARDS]) or [AUTO]
+        return make_plan(arguments, [Model(ARCHITECTURES[name].gpu, [])]), ARCHITECTURES[name]
+    cards = hardware.visible_cards()[:1]
+    present = [card.device.config_name for card in cards]
+    gpu, *others = Overrides.parse(arguments).chosen("gpu", {AUTO, CPU, *CARDS, *present}) or [AUTO]
     if others:
         raise UsageError("this command takes one gpu= at a time")
-    if gpu == AUTO and hardware.visible_cards():
-        return target_of(torch.device("cuda", 0))
-    return CARDS.get(gpu) or assumed_target()
+    if cards and gpu in (AUTO, *present):
+        return make_plan(arguments, [Model(present[0], cards)]), target_of(torch.device("cuda", 0))
+    target = CARDS.get(gpu) or assumed_target()
+    return make_plan(arguments, [Model(CPU if may_emulate and gpu not in CARDS else target.gpu, [])]), target
 
 
 def compile_cases(arguments: Sequence[str], arch: str | None) -> Iterator[Built]:
     """Libraries choose their kernels on the card, so only cases with a file are compiled."""
-    tasks, target = plan_for(arguments, arch)
-    for task in tasks:
+    plan, target = plan_for(arguments, arch)
+    for task in plan.tasks:
         for entrant in (entrant for entrant in task.entrants if entrant.file):
             with opened(Compiler(), lambda message: None, task.only(entrant)) as arena:
                 built = Built(entrant, arena.results[entrant.case.key])

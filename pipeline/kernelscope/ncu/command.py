@@ -34,6 +34,22 @@ def capture_command(ncu: str, config: NcuConfig, report: Path) -> list[str]:
     ]
 
 
+def script_command(config: NcuConfig, script: Path) -> list[str]:
+    """For a standalone script, which turns the profiler on around its one call."""
+    return [
+        "ncu",
+        *("--set", config.set or "full"),
+        *("--clock-control", "none"),
+        *("--profile-from-start", "off"),
+        *(word for name in config.sections for word in ("--section", name)),
+        *(["--metrics", ",".join(config.metrics)] if config.metrics else []),
+        *(["--kernel-name", f"regex:{config.kernels}"] if config.kernels else []),
+        *(["--import-source", "yes"] if config.source else []),
+        *("-f", "-o", str(script.with_suffix("")).replace("%", "%%")),
+        *("python", str(script)),
+    ]
+
+
 def check_options(ncu: str, config: NcuConfig, chips: list[str]) -> None:
     """ncu itself records a misspelt metric as n/a, and says nothing."""
     try:

@@ -185,7 +185,7 @@ def _symptom(call: _Call, limiter: str | None, evidence: str) -> Finding | None:
         return Finding(limiter, evidence, SYMPTOM_ADVICE[limiter])
     only_moves_data = call.work and not call.work.multiplies_matrices
     if only_moves_data and limiter in ("issue", "FMA pipe", "SM pipes") and call["dram_pct"]:
-        evidence += f" while DRAM, which should bound this op, is at {call['dram_pct']:.0f}%"
+        evidence = f"the limit is {evidence}, with DRAM at only {call['dram_pct']:.0f}%"
         advice = "Spend fewer instructions an element: wider loads, fewer reductions, cheaper arithmetic."
         return Finding("too many instructions", evidence, advice)
     return None

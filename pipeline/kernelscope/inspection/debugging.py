@@ -1,0 +1,51 @@
+"""Gates one case where a debugger can reach it."""
+
+from bdb import BdbQuit
+from functools import cache
+from pathlib import Path
+
+from kernelscope.devices import open_backend
+from kernelscope.records import Result
+from kernelscope.running.messages import Doing, Message, Spoiled
+from kernelscope.stages import correctness
+from kernelscope.stages.arena import Arena
+from kernelscope.tasks import Entrant, Task
+
+backend_of = cache(open_backend)
+
+
+class DeviceLost(Exception):
+    """After a fault such as a stray access, every CUDA call of the process fails."""
+
+
+class InterruptibleArena(Arena):
+    """In a worker, whatever is raised is the kernel's failure. Here it may be the user's wish to stop."""
+
+    def fail(self, entrants: list[Entrant], error: BaseException, doing: Doing, file: Path) -> None:
+        cause: BaseException | None = error
+        while cause:
+            if isinstance(cause, KeyboardInterrupt | BdbQuit):
+                raise KeyboardInterrupt from None
+            cause = cause.__cause__
+        super().fail(entrants, error, doing, file)
+
+
+def check_here(task: Task) -> tuple[Result, bool]:
+    """The result, and whether the device still works."""
+
+    def listen(message: Message) -> None:
+        if isinstance(message, Spoiled):
+            raise DeviceLost
+
+    arena = InterruptibleArena(backend_of(task.case.gpu), listen, task)
+    result = arena.results[task.case.key]
+    try:
+        arena.load_op()
+        arena.require_room(arena.timed_shape)
+        arena.load_contenders()
+        correctness.check(arena, arena.bench(arena.timed_shape))
+    except DeviceLost:
+        return result, False
+    except Exception as error:
+        arena.fail(list(task.entrants), error, arena.shared_work, Path(task.op_file))
+    return result, True
