@@ -18,7 +18,12 @@ H200 = r.Device(
 )
 ENVIRONMENT = r.Environment(device=H200, versions={"torch": "2.11.0", "triton": "3.6.0"}, copy_gbps=4000.0)
 ACCURACY = r.Accuracy(
-    max_abs_error=1e-3, max_rel_error=5e-4, rel_l2_error=2e-4, over_one_percent=0, elements=1000, bound_used=0.5
+    max_abs_error=1e-3,
+    max_rel_error=5e-4,
+    rel_l2_error=2e-4,
+    over_one_percent=0,
+    elements=1000,
+    bound_used=0.5,
 )
 
 
@@ -40,7 +45,9 @@ def result(framework, outcome, **case_fields):
     build = r.Build(source_sha256=r.digest(framework) * 4)
     if isinstance(outcome, str):
         return r.Result(case=made, status=outcome, reason=f"made to be {outcome}", build=build)
-    return r.Result(case=made, status="ok", build=build, accuracy=ACCURACY, timing=timing(outcome, seed=made.key))
+    return r.Result(
+        case=made, status="ok", build=build, accuracy=ACCURACY, timing=timing(outcome, seed=made.key)
+    )
 
 
 def workload(outcomes, work=None, measured_at=1.8e9, **case_fields):

@@ -12,6 +12,7 @@ from kernelscope.errors import UsageError
 COMMANDS = {
     "sweep": "check, time and profile kernels, then write the report",
     "report": "render the report again from the store",
+    "study": "render a folder of bundles as the published report",
     "ui": "browse the store in the MLflow UI",
     "results": "the latest result of each case",
     "leaderboard": "rank the contenders of each suite",
@@ -23,6 +24,7 @@ COMMANDS = {
     "tune": "search for the fastest configurations",
     "inspect": "show the code that a case compiles to",
     "script": "write a script that runs one case on its own",
+    "debug": "check cases in this process, where breakpoints work",
     "doctor": "what this machine can do, and the fix for what it cannot",
 }
 BAD_USAGE = 2

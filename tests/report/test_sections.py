@@ -119,3 +119,52 @@ def test_a_table_that_is_cut_says_so():
     assert "Cut to the first 4 of 6 rows" in text
     assert "vector_add fp16 22" in text
     assert "vector_add fp16 33" not in text
+
+
+def many_ops():
+    profiled = made.measured("softmax", "fp16", (1 << 28,), frameworks=("torch", "cuda"))
+    plain = [
+        f.workload({"torch": 600.0, "cuda": cuda}, op=f"op{index}", shape=(size,))
+        for index in range(12)
+        for size, cuda in ((10, 6000.0), (20, 1200.0 if index == 7 else 400.0))
+    ]
+    return f.sweep(profiled, *plain)
+
+
+def test_of_many_ops_only_the_profiled_get_a_section_and_the_rest_one_table():
+    sections = {section.title: section for section in made.compose(many_ops()).sections}
+    assert [part.title for part in sections["Results by operation"].blocks] == ["softmax"]
+    text, table = sections["The other operations"].blocks
+    assert "CUDA is faster on 11 and slower on 1 of 12 workloads" in text
+    assert "lowest on op7 in fp16, at 0.50×" in text
+    assert [(row[0], row[2]) for row in table.rows] == [(f"op{index}", "20") for index in range(12)]
+
+
+def test_the_audit_has_each_ops_time_rate_ratio_errors_and_source():
+    workload = f.workload({"torch": 4000.0, "cuda": 2000.0})
+    workload.results[1].timing = replace(workload.results[1].timing, rounds_us=[[2000.0] * 7] * 3)
+    workload.results[1].accuracy = replace(f.ACCURACY, over_one_percent=37, elements=10**6)
+    source = workload.results[1].build.source_sha256[:8]
+    assert f"CUDA vectorized 2.00 ms 805 2.00× 5.0e-4 2.0e-4 0.004% {source} 2.000/2.000/2.000;" in (
+        section_text(f.sweep(workload), "Accuracy audit")
+    )
+
+
+def test_a_large_sweeps_full_table_has_a_row_for_each_workload():
+    sweep = f.sweep(*(f.workload({"torch": 800.0, "cuda": "wrong"}, shape=(n,)) for n in range(1, 102)))
+    assert "fp16 101 800 µs wrong" in section_text(sweep, "Full tables")
+
+
+def test_a_file_that_ops_share_is_counted_once():
+    sweep = f.sweep(*(made.measured(op, "fp16", (1 << 28,)) for op in ("sin", "cos")))
+    text = section_text(sweep, "What each language costs")
+    assert "3 in CUDA" in text
+    assert "sin and cos 3 2 2" in text
+
+
+def test_scaling_holds_the_other_dimensions_where_the_sweep_did():
+    shapes = [(1, 64, 32), (8, 64, 32), (32, 64, 32), (16, 128, 512)]
+    sweep = f.sweep(*(made.measured("softmax", "fp16", shape) for shape in shapes))
+    assert "with one dimension varied and the others held" in section_text(sweep, "Results by operation")
+    del sweep.workloads[0]
+    assert "the other dimensions vary too" in section_text(sweep, "Results by operation")

@@ -159,3 +159,25 @@ def test_a_sweep_with_no_results():
 )
 def test_numbers(value, text):
     assert words.number(value) == text
+
+
+def test_small_workloads_stay_out_of_the_highlights_unless_they_are_all_there_is():
+    tiny = r.Work(bytes=1 << 20, flops=None, multiplies_matrices=False)
+    small = f.workload({"torch": 2.0, "cuda": 8.0}, tiny, shape=(1000,))
+    assert highlights(small, f.workload({"torch": 500.0, "cuda": 400.0}))[-1][1].text == "1.25×"
+    assert highlights(small)[-1][1].text == "0.25×"
+
+
+def test_a_debug_build_is_named_as_one():
+    workload = f.workload({"torch": 500.0, "cuda": 5000.0})
+    workload.results[1].case = replace(workload.results[1].case, variant="vectorized_debug")
+    assert "CUDA (debug build) takes 10.0× as long" in abstract(workload)
+    assert "1 case ran as a debug build" in section_text(f.sweep(workload), "Limits of this study")
+
+
+def test_a_kernelbench_problem_has_no_shape_and_its_own_bound():
+    nothing = r.Work(bytes=None, flops=None, multiplies_matrices=False)
+    text = text_of(f.sweep(f.workload({"torch": 500.0, "user": 400.0}, nothing, op="19_ReLU", shape=())))
+    assert "19_ReLU ran on its own inputs, in fp16." in text
+    assert "a multiple of PyTorch’s own error" in text
+    assert "conditioning" not in text

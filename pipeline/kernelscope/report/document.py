@@ -1,5 +1,6 @@
 """The parts that a report is made of. Sections build them, and the templates lay them out."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
@@ -38,6 +39,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
     compact: bool = False
+    dense: bool = False  # smaller still, for many columns
     keep_whole: bool = False  # on one page, as short tables always are
     number: int = 0
 
@@ -67,8 +69,12 @@ def _is_blank(cell: str | Cell) -> bool:
 class Figure:
     kind: ClassVar[str] = "figure"
     caption: str
-    data_url: str | None  # None where there was nothing to draw
+    svg: str | None  # None where there was nothing to draw
     number: int = 0
+
+    @property
+    def data_url(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode((self.svg or "").encode()).decode()
 
 
 @dataclass
@@ -105,7 +111,7 @@ def has_content(block: Block | None) -> bool:
         case Table():
             return any(not isinstance(row, str) for row in block.rows)
         case Figure():
-            return block.data_url is not None
+            return block.svg is not None
         case Bullets():
             return bool(block.items)
         case Listing():

@@ -1,14 +1,17 @@
 """The report's front matter and the order of its sections. One that has no data leaves itself out."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from kernelscope.records import Sweep
+from kernelscope.records import Case, Sweep
+from kernelscope.report import words
 from kernelscope.report.document import Document
 from kernelscope.report.options import Options
 from kernelscope.report.sections import (
     abstract,
     appendix,
     audit,
+    catalog,
     costs,
     diagnosis,
     hardware,
@@ -19,14 +22,16 @@ from kernelscope.report.sections import (
     operations,
     precision,
     profiles,
+    published,
     rankings,
+    stale,
     vendor,
 )
 from kernelscope.report.study import Study
 
 
-def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
-    """`stored` is every sweep of the store, in which a changed kernel finds its previous revision."""
+def compose(study: Study, stored: list[Sweep], options: Options, outdated: Sequence[Case] = ()) -> Document:
+    """A changed kernel finds its previous revision in `stored`. `outdated` ran source since changed."""
     moments = [contest.workload.measured_at for contest in study.contests]
     latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
     tables = highlights.tables(study)
@@ -34,7 +39,7 @@ def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
         title=options.title or abstract.title(study),
         subtitle=abstract.subtitle(study, latest),
         created=datetime.fromtimestamp(latest, UTC).isoformat(timespec="seconds"),
-        abstract=abstract.text(study),
+        abstract=words.sentences(abstract.text(study), stale.warning(outdated)),
         highlight=tables[0] if tables else None,
         sections=[
             method.section(study),
@@ -46,12 +51,15 @@ def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
             hardware.gpus(study),
             hardware.energy(study),
             costs.section(study),
-            rankings.leaderboard(study),
+            published.section(study),
+            catalog.section(study),
             rankings.history(study, stored),
             profiles.section(study),
-            audit.section(study),
             limits.section(study),
+            stale.section(outdated),
             appendix.failures(study),
+            audit.section(study),
+            rankings.leaderboard(study),
             diagnosis.section(study),
             appendix.full_tables(study),
         ],

@@ -28,10 +28,10 @@ def matched(
 
 
 def precision_pairs(contests: Sequence[Contest]) -> dict[str, list[Pair]]:
-    """For each reduced dtype of one op in one setting: the problems that also ran in IEEE fp32."""
+    """For each reduced dtype in one setting: the problems that also ran in IEEE fp32."""
     full = (contest for contest in contests if contest.case.dtype == FULL_PRECISION)
     reduced = (contest for contest in contests if contest.case.dtype in REDUCED)
-    return grouped(matched(full, reduced, lambda contest: contest.problem), lambda pair: pair[1].case.dtype)
+    return grouped(matched(full, reduced, lambda c: (c.case.op, c.problem)), lambda pair: pair[1].case.dtype)
 
 
 def speedup_across(pairs: Sequence[Pair], framework: str) -> float | None:

@@ -45,6 +45,10 @@ def in_order(names: Iterable[str], order: Iterable[str] = LOOKS) -> list[str]:
     return known + sorted(present.difference(known))
 
 
+def is_debug_build(case: Case) -> bool:
+    return case.variant.endswith("_debug")
+
+
 def contender_name(case: Case) -> str:
     return f"{look(case.framework).name} {case.variant}" if case.framework != USER else case.variant
 

@@ -1,11 +1,13 @@
 """HTML to PDF with WeasyPrint, which is imported only here, since it fails to import without Pango."""
 
+import gc
 import io
 import shlex
 import shutil
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 PANGO_INSTALLERS = {
     "apt-get": "sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0",
     "dnf": "sudo dnf install -y pango",
@@ -34,4 +36,10 @@ def to_pdf(html: str) -> bytes:
         raise PangoMissing("Pango", next(commands, "conda install -c conda-forge pango")) from error
     # Figures are data: URLs. Left alone, the renderer would also read local files and the network.
     fetcher = weasyprint.URLFetcher(allowed_protocols={"data"})
-    return weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf()
+    # Layout makes millions of objects that all stay alive, and the collector would walk them again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        return weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf()
+    finally:
+        gc.set_threshold(*thresholds)

@@ -9,7 +9,7 @@ from kernelscope.analysis.scores import Score
 from kernelscope.analysis.statistics import SAME_WITHIN, Estimate, paired_speedup, verdict
 from kernelscope.records import BASELINE
 from kernelscope.report import words
-from kernelscope.report.palette import USER, look
+from kernelscope.report.palette import USER, is_debug_build, look
 from kernelscope.report.study import Contest, timed_frameworks
 
 TIE = f"within {SAME_WITHIN:.0%}"
@@ -47,7 +47,8 @@ def meetings(contests: Iterable[Contest], framework: str, rival: str) -> list[Es
 def name_in(contests: Iterable[Contest], framework: str) -> str:
     """A user's file goes by its own name, where it is the same file throughout."""
     if framework != USER:
-        return look(framework).name
+        cases = [contest.entries[framework].case for contest in contests if framework in contest.entries]
+        return look(framework).name + (" (debug build)" if any(map(is_debug_build, cases)) else "")
     files = {contest.entries[USER].case.variant for contest in contests if USER in contest.entries}
     return words.clipped(files.pop(), 60) if len(files) == 1 else "the best user kernel"
 

@@ -1,7 +1,7 @@
 """The scored results that one report is about, and the groups in which they may be compared."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,9 @@ Key = TypeVar("Key", bound=Hashable)
 ReadFile = Callable[[str, str], bytes]  # a sweep's id, and a file in its folder
 
 CPU = "cpu"
+MOST_FEATURED = 8  # ops that get a section of their own, at about two pages each
+# A streaming workload smaller than this many L2 caches measures the launch as much as the memory.
+LARGE_IN_L2S = 4
 
 
 class Setting(NamedTuple):
@@ -56,14 +59,19 @@ class Contest:
         return bool(self.workload.work and self.workload.work.multiplies_matrices)
 
     @property
+    def is_small(self) -> bool:
+        work, cache = self.workload.work, self.device.l2_bytes if self.device else None
+        moved = work.bytes if work and not work.multiplies_matrices else None
+        return bool(moved and cache and moved < LARGE_IN_L2S * cache)
+
+    @property
     def size(self) -> int:
         return math.prod(self.case.shape)
 
-    @property
+    @cached_property
     def problem(self) -> str:
         """The shape and the op's own parameters."""
-        params = [f"{name}={value}" for name, value in self.case.params.items()]
-        return " ".join([words.shape(self.case.shape), *params]).strip()
+        return words.problem(self.case.shape, self.case.params)
 
     @property
     def name(self) -> str:
@@ -85,10 +93,11 @@ class Study:
     @classmethod
     def of(cls, sweeps: list[Sweep], read_file: ReadFile) -> "Study":
         contests = _latest_contests(sweeps)
-        planned = [case.op for sweep in sweeps for case in sweep.info.cases]
-        ops = list(dict.fromkeys(planned + [contest.case.op for contest in contests]))
+        default_first = sorted(sweeps, key=lambda sweep: sweep.info.experiment != "default")
+        planned = [case.op for sweep in default_first for case in sweep.info.cases]
+        ops = {op: i for i, op in enumerate(dict.fromkeys(planned + [c.case.op for c in contests]))}
         dtypes = dtypes_of(contests)
-        contests.sort(key=lambda c: (ops.index(c.case.op), dtypes.index(c.case.dtype), c.size, c.problem))
+        contests.sort(key=lambda c: (ops[c.case.op], dtypes.index(c.case.dtype), c.size, c.problem))
         return cls(sweeps, contests, read_file)
 
     @cached_property
@@ -110,6 +119,30 @@ class Study:
     def on_gpus(self) -> dict[Setting, list[Contest]]:
         """The timed contests of each setting that can rank kernels, which a CPU cannot."""
         return {s: timed(group) for s, group in self.settings.items() if s.gpu != CPU and timed(group)}
+
+    @cached_property
+    def featured(self) -> list[str]:
+        """The ops that are discussed one by one: all of a few, or those with the most profiled workloads."""
+        ops = by_op(self.contests)
+        if len(ops) <= MOST_FEATURED:
+            return list(ops)
+        profiled = Counter(c.case.op for c in self.contests if any(s.result.profile for s in c.scores))
+        chosen = dict(profiled.most_common(MOST_FEATURED))
+        return [op for op in ops if op in chosen]
+
+    def subjects(self, contests: Iterable[Contest]) -> dict[str, list[Contest]]:
+        """By the name of a table's row: each featured op, then all the others as one."""
+        ops = by_op(contests)
+        named = {words.clipped(op, 40): group for op, group in ops.items() if op in self.featured}
+        others = [op for op in ops if op not in self.featured]
+        name = f"{len(others):,} {'other ' if self.featured else ''}operations"
+        if others:
+            named[name if len(others) > 1 else others[0]] = [c for op in others for c in ops[op]]
+        return named
+
+    def precision_subjects(self, contests: Iterable[Contest]) -> dict[str, list[Contest]]:
+        """Tensor cores gain many times what a streaming op does, so no mean may hold both."""
+        return self.subjects(c for c in contests if c.case.op in self.featured or not c.multiplies_matrices)
 
     def where(self, setting: Setting) -> str:
         """Words that name the setting after a subject, in a report that has more than one."""
@@ -155,8 +188,27 @@ def timed(contests: Iterable[Contest]) -> list[Contest]:
 
 
 def largest(contests: Iterable[Contest]) -> Contest:
-    """Of equally large ones, that with the most frameworks."""
-    return max(contests, key=lambda contest: (contest.size, len(contest.entries)))
+    """A timed one if there is any; of equally large ones, that with the most frameworks and counters."""
+
+    def weight(contest: Contest) -> tuple[int, ...]:
+        profiled = sum(score.result.profile is not None for score in contest.entries.values())
+        return bool(contest.entries), contest.size, len(contest.entries), profiled
+
+    return max(contests, key=weight)
+
+
+def without_small(contests: Iterable[Contest]) -> list[Contest]:
+    """What a headline is drawn from. An op and dtype that were timed only on small workloads keep them."""
+    kept = []
+    for group in grouped(contests, lambda contest: (contest.case.op, contest.case.dtype)).values():
+        large = [contest for contest in group if not contest.is_small]
+        kept += large if timed(large) else group
+    return kept
+
+
+def distinct(contests: Iterable[Contest]) -> list[Contest]:
+    """One timing run of each workload, which several experiments may share."""
+    return [largest(group) for group in grouped(contests, lambda contest: contest.name).values()]
 
 
 def largest_of_each_dtype(contests: Iterable[Contest]) -> list[Contest]:

@@ -1,7 +1,7 @@
 """Numbers and lists as a reader expects them. What was not measured is a dash, never 0."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from kernelscope.analysis.statistics import Estimate
@@ -43,6 +43,12 @@ def percent(value: float | None) -> str:
     return MISSING if value is None else f"{value:.1f}%"
 
 
+def percent_span(values: Iterable[float | None]) -> str:
+    """Such as 86–92%."""
+    ends = span(measured, "{:.0f}".format) if (measured := [v for v in values if v is not None]) else None
+    return f"{ends.replace(' to ', '–')}%" if ends else MISSING
+
+
 def times(ratio: float | None) -> str:
     if ratio is None:
         return MISSING
@@ -69,6 +75,10 @@ def error(value: float | None) -> str:
 
 def shape(sizes: Sequence[int]) -> str:
     return "×".join(map(str, sizes))
+
+
+def problem(sizes: Sequence[int], params: Mapping[str, object]) -> str:
+    return " ".join([shape(sizes), *(f"{name}={value}" for name, value in params.items())]).strip()
 
 
 def day(seconds: float) -> str:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from kernelscope.journal import replacing
 from kernelscope.records import Sweep
 from kernelscope.report.dashboard import dashboard
-from kernelscope.report.options import read_options
+from kernelscope.report.document import Document
+from kernelscope.report.options import Options, read_options
 from kernelscope.report.outline import compose
 from kernelscope.report.pdf import PangoMissing, to_pdf
 from kernelscope.report.study import Study
@@ -24,11 +25,17 @@ def write_report(store: "Store", sweeps: list[Sweep], options: Mapping[str, Any]
     if not chosen.enabled:
         return []
     study = Study.of(sweeps, store.read_file)
-    folder = Path(chosen.folder).expanduser().absolute()
-    pdf = folder / "report.pdf"
+    written = write_files(study, compose(study, store.select("all"), chosen), chosen)
+    if written[0].suffix == ".pdf":
+        for sweep in sweeps:
+            store.attach(sweep.info.id, written[0])
+    return written
 
-    document = compose(study, store.select("all"), chosen)
-    html = render("report.html.j2", document=document, options=chosen)
+
+def write_files(study: Study, document: Document, options: Options) -> list[Path]:
+    folder = Path(options.folder).expanduser().absolute()
+    pdf = folder / "report.pdf"
+    html = render("report.html.j2", document=document, options=options)
     # An earlier PDF must not pass for the report of these sweeps, should the new one fail.
     pdf.unlink(missing_ok=True)
     written = [
@@ -36,13 +43,10 @@ def write_report(store: "Store", sweeps: list[Sweep], options: Mapping[str, Any]
         _write(folder / "dashboard.html", dashboard(study, document).encode()),
     ]
     try:
-        _write(pdf, to_pdf(html))
+        return [_write(pdf, to_pdf(html)), *written]
     except PangoMissing as missing:
         print(missing, file=sys.stderr)
         return written
-    for sweep in sweeps:
-        store.attach(sweep.info.id, pdf)
-    return [pdf, *written]
 
 
 def _write(path: Path, content: bytes) -> Path:

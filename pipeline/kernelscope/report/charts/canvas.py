@@ -1,6 +1,5 @@
 """What all figures share: the style, the legend, the axes' numbers and the way out as SVG."""
 
-import base64
 import io
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,9 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from kernelscope.report import words
@@ -18,6 +19,9 @@ from kernelscope.report.palette import look
 
 WIDTH_INCHES = 6.7  # the text's width, so that a point in a figure is a point on the page
 LEGEND_INCHES = 0.25
+X_AXIS_INCHES, Y_AXIS_INCHES = 0.38, 0.6  # for the numbers and the title
+EDGE_INCHES = 0.15  # half a number may stand out past an axis
+TICK_POINTS = 7
 GUIDE = "#707070"
 STYLE = {
     "font.size": 7.5,
@@ -29,9 +33,8 @@ STYLE = {
     "axes.axisbelow": True,
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "figure.constrained_layout.wspace": 0.05,
+    "xtick.labelsize": TICK_POINTS,
+    "ytick.labelsize": TICK_POINTS,
     "svg.fonttype": "none",  # text stays text, which can be searched and renders fast
     "svg.hashsalt": "kernelscope",  # the same figure gives the same bytes
     "text.parse_math": False,  # a dollar sign in a user's name is no formula
@@ -44,7 +47,22 @@ def canvas(height_inches: float) -> Iterator[Figure]:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The viewer draws the text, with fonts that matplotlib does not have.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield Figure(figsize=(WIDTH_INCHES, height_inches + LEGEND_INCHES), layout="constrained")
+        yield Figure(figsize=(WIDTH_INCHES, height_inches + LEGEND_INCHES))
+
+
+def panels_of(figure: Figure, rows: int, columns: int, left: float, gap: float, **sharing: Any) -> Any:
+    """A grid of axes, with margins in inches. Matplotlib's own layout would treble a figure's cost."""
+    width, height = figure.get_size_inches()
+    across = (width - left - EDGE_INCHES - gap * (columns - 1)) / columns
+    place = {"left": left / width, "right": 1 - EDGE_INCHES / width, "wspace": gap / across}
+    place |= {"bottom": X_AXIS_INCHES / height, "top": 1 - LEGEND_INCHES / height, "hspace": 0.18}
+    return figure.subplots(rows, columns, squeeze=False, gridspec_kw=place, **sharing)
+
+
+def label_inches(labels: Iterable[str]) -> float:
+    font = FontProperties(size=TICK_POINTS)
+    widths = (text_to_path.get_text_width_height_descent(label, font, False)[0] for label in labels)
+    return max(widths) / 72 + EDGE_INCHES
 
 
 def mark(framework: str) -> dict[str, Any]:
@@ -53,11 +71,11 @@ def mark(framework: str) -> dict[str, Any]:
     return {"color": style.colour, "marker": style.marker, "markersize": size, "markeredgewidth": 0}
 
 
-def to_data_url(figure: Figure, frameworks: Iterable[str]) -> str:
+def to_svg(figure: Figure, frameworks: Iterable[str]) -> str:
     handles = [Line2D([], [], linestyle="", label=look(name).name, **mark(name)) for name in frameworks]
     figure.legend(
         handles=handles,
-        loc="outside upper center",
+        loc="upper center",
         ncols=max(1, len(handles)),
         frameon=False,
         handletextpad=0.1,
@@ -66,7 +84,7 @@ def to_data_url(figure: Figure, frameworks: Iterable[str]) -> str:
     )
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return svg.getvalue().decode()
 
 
 def label_ticks(axis: Axis, most: int = 6) -> None:

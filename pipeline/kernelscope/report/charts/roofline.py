@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from matplotlib.axes import Axes
 
 from kernelscope.report import words
-from kernelscope.report.charts.canvas import GUIDE, canvas, label_ticks, mark, to_data_url
+from kernelscope.report.charts.canvas import (
+    GUIDE,
+    Y_AXIS_INCHES,
+    canvas,
+    label_ticks,
+    mark,
+    panels_of,
+    to_svg,
+)
 from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
@@ -17,13 +25,13 @@ Points = Mapping[str, Sequence[tuple[float, float]]]  # by framework
 def roofline_chart(points: Points, peak_gbps: float, roofs: Mapping[str, float], loads: Points) -> str:
     """`points` are (FLOP per byte, TFLOP/s), `roofs` TFLOP/s by dtype, and `loads` (DRAM %, SM %)."""
     with canvas(HEIGHT_INCHES) as figure:
-        axes = figure.subplots(1, 2 if loads else 1, squeeze=False)[0]
+        axes = panels_of(figure, 1, 2 if loads else 1, Y_AXIS_INCHES, Y_AXIS_INCHES)[0]
         _roofline(axes[0], points, peak_gbps, roofs)
         if loads:
             _scatter(axes[1], loads)
             axes[1].set(xlabel="DRAM throughput (%)", ylabel="SM throughput (%)")
             axes[1].set(xlim=(-3, 103), ylim=(-4, 104))
-        return to_data_url(figure, in_order([*points, *loads]))
+        return to_svg(figure, in_order([*points, *loads]))
 
 
 def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, float]) -> None:

@@ -7,16 +7,27 @@ from matplotlib.axes import Axes
 
 from kernelscope.analysis.statistics import Estimate
 from kernelscope.report import words
-from kernelscope.report.charts.canvas import GUIDE, canvas, label_ticks, mark, to_data_url
+from kernelscope.report.charts.canvas import (
+    GUIDE,
+    X_AXIS_INCHES,
+    canvas,
+    label_inches,
+    label_ticks,
+    mark,
+    panels_of,
+    to_svg,
+)
 from kernelscope.report.palette import in_order, look
 
 # A figure cannot float, so a tall one leaves a gap on the page before it. This is a third of a page.
-MOST_INCHES = 3.4
+MOST_INCHES = 2.85
 BAR_INCHES = 0.105  # the height of a bar's label; where bars would be thinner, dots are drawn
-DOT_INCHES = 0.04  # dots of one row may overlap a little
+BARS_SQUEEZE = 1.1  # by which their labels can be pressed together and not touch
+DOT_INCHES = 0.034  # dots of one row may overlap a little
+LABEL_INCHES = 0.16  # the least that a row's name needs
 ROW_GAP = 0.8  # as a share of the place that a framework has
-AXIS_INCHES = 0.45
-MOST_LABEL_CHARACTERS = 36
+GAP_INCHES = 0.3
+MOST_LABEL_CHARACTERS = 44
 # Ratios that all lie near 1 are not magnified until noise looks like a difference.
 LEAST_RATIO_SPAN = 0.05
 
@@ -37,7 +48,7 @@ class Panel:
 
 
 def most_rows(frameworks: int) -> int:
-    return int(MOST_INCHES / max(BAR_INCHES * (1 + ROW_GAP), DOT_INCHES * (frameworks + ROW_GAP)))
+    return int(MOST_INCHES / max(LABEL_INCHES, DOT_INCHES * (frameworks + ROW_GAP)))
 
 
 def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
@@ -49,10 +60,11 @@ def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
     places = len(frameworks) + ROW_GAP
     height = len(labels) * places * BAR_INCHES
     offsets = {name: (index - (len(frameworks) - 1) / 2) / places for index, name in enumerate(frameworks)}
-    with canvas(AXIS_INCHES + min(max(0.5, height), MOST_INCHES)) as figure:
-        axes = figure.subplots(1, len(panels), squeeze=False)[0]
+    with canvas(X_AXIS_INCHES + min(max(0.5, height), MOST_INCHES)) as figure:
+        shown = [words.clipped(label, MOST_LABEL_CHARACTERS) for label in labels]
+        axes = panels_of(figure, 1, len(panels), label_inches(shown), GAP_INCHES)[0]
         for ax, panel in zip(axes, panels, strict=True):
-            bars = panel.bars and height <= MOST_INCHES
+            bars = panel.bars and height <= BARS_SQUEEZE * MOST_INCHES
             for framework, offset in offsets.items():
                 if estimates := panel.estimates(framework):
                     rows = [row + offset for row in estimates]
@@ -61,9 +73,8 @@ def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
                     else:
                         _dots(ax, framework, rows, list(estimates.values()))
             _frame(ax, panel, len(labels), bars)
-        shown = [words.clipped(label, MOST_LABEL_CHARACTERS) for label in labels]
         axes[0].set_yticks(range(len(labels)), shown)
-        return to_data_url(figure, frameworks)
+        return to_svg(figure, frameworks)
 
 
 def _dots(ax: Axes, framework: str, rows: list[float], estimates: list[Estimate]) -> None:
@@ -75,10 +86,9 @@ def _dots(ax: Axes, framework: str, rows: list[float], estimates: list[Estimate]
 
 def _bars(ax: Axes, framework: str, rows: list[float], values: list[float], height: float) -> None:
     bars = ax.barh(rows, values, height, color=look(framework).colour)
-    for label in ax.bar_label(
-        bars, [f"{look(framework).glyph} {words.number(v)}" for v in values], padding=2
-    ):
-        label.set(fontsize=6, in_layout=False)  # the margin makes room, which spares measuring each one
+    labels = [f"{look(framework).glyph} {words.number(value)}" for value in values]
+    # The white ground keeps a guide line from striking a label through.
+    ax.bar_label(bars, labels, padding=2, fontsize=6, bbox={"facecolor": "white", "linewidth": 0, "pad": 0})
 
 
 def _frame(ax: Axes, panel: Panel, rows: int, bars: bool) -> None:
@@ -88,7 +98,7 @@ def _frame(ax: Axes, panel: Panel, rows: int, bars: bool) -> None:
         ax.axvline(panel.guide, color=GUIDE, linewidth=0.7, linestyle="--", zorder=1)
         if not panel.bars:
             ax.update_datalim([(panel.guide * (1 + side * LEAST_RATIO_SPAN), 0) for side in (-1, 1)])
-    ax.margins(x=0.22 if bars else 0.07)
+    ax.margins(x=0.25 if bars else 0.07)
     ax.autoscale_view()
     if panel.bars:
         ax.set_xlim(0, ax.get_xlim()[1] * (1 if bars else 1.04))

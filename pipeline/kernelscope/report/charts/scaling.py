@@ -1,13 +1,17 @@
 """A rate against the size of each dimension: a row of panels for each precision."""
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from kernelscope.report.charts.canvas import canvas, label_ticks, mark, to_data_url
+from matplotlib.axes import Axes
+
+from kernelscope.report.charts.canvas import Y_AXIS_INCHES, canvas, label_ticks, mark, panels_of, to_svg
 from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
-ROW_INCHES = 1.15
+ROW_INCHES = 1.0
+GAP_INCHES = 0.3
 
 Series = Mapping[str, Sequence[tuple[int, float]]]  # by framework: (size, rate)
 
@@ -17,7 +21,7 @@ def scaling_chart(grid: Mapping[str, Mapping[str, Series]], rate_title: str) -> 
     columns = len(next(iter(grid.values())))
     frameworks = in_order(name for row in grid.values() for series in row.values() for name in series)
     with canvas(0.5 + ROW_INCHES * len(grid)) as figure:
-        axes = figure.subplots(len(grid), columns, squeeze=False, sharey="row", sharex="col")
+        axes = panels_of(figure, len(grid), columns, Y_AXIS_INCHES, GAP_INCHES, sharey="row", sharex="col")
         for row, (dtype, panels) in zip(axes, grid.items(), strict=True):
             for ax, series in zip(row, panels.values(), strict=True):
                 for framework, points in series.items():
@@ -30,5 +34,17 @@ def scaling_chart(grid: Mapping[str, Mapping[str, Series]], rate_title: str) -> 
             label_ticks(row[0].yaxis)
         for ax, title in zip(axes[-1], next(iter(grid.values())), strict=True):
             ax.set_xlabel(title)
-            label_ticks(ax.xaxis, most=4 if columns > 2 else 6)
-        return to_data_url(figure, frameworks)
+            _size_ticks(ax, most=4 if columns > 2 else 7)
+        return to_svg(figure, frameworks)
+
+
+def _size_ticks(ax: Axes, most: int) -> None:
+    """Powers of two, as sizes mostly are. A range too narrow for two of them gets round numbers."""
+    low, high = ax.get_xlim()
+    powers = range(max(0, math.ceil(math.log2(low))), math.floor(math.log2(high)) + 1)
+    label_ticks(ax.xaxis, most)
+    if len(powers) > 1:
+        shown = powers[:: math.ceil(len(powers) / most)]
+        ax.set_xticks(
+            [2**p for p in shown], [f"{2**p:,}" if p < 20 else f"{2 ** (p - 20):,} Mi" for p in shown]
+        )

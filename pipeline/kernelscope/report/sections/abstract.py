@@ -1,11 +1,22 @@
 """The title and the abstract."""
 
 from collections import Counter
+from statistics import median
 
 from kernelscope.report import words
 from kernelscope.report.palette import LIBRARIES, USER, look
 from kernelscope.report.standings import Standings
-from kernelscope.report.study import CPU, Contest, Study, by_op, dtypes_of, frameworks_of, gpu_name, scores_of
+from kernelscope.report.study import (
+    CPU,
+    Contest,
+    Study,
+    by_op,
+    dtypes_of,
+    frameworks_of,
+    gpu_name,
+    scores_of,
+    without_small,
+)
 
 MOST_FINDINGS = 5  # a sentence for each op, while the highlight table still fits on the first page
 
@@ -46,8 +57,8 @@ def _scope(study: Study) -> str:
     ]
     subject = words.listing(ops) if len(ops) <= MOST_FINDINGS else words.counted(len(ops), "operation")
     return (
-        f"This report covers {subject} in {words.listing(names)}, "
-        f"in {words.listing(dtypes_of(study.contests))}, on {words.listing(devices, 4) or 'a CPU'}: "
+        f"This report covers {subject} ({', '.join(dtypes_of(study.contests))}) in {words.listing(names)}, "
+        f"on {words.listing(devices, 4) or 'a CPU'}: "
         f"{words.counted(len(study.scores), 'case')} in {words.counted(len(study.contests), 'workload')}."
     )
 
@@ -56,20 +67,16 @@ def _findings(study: Study) -> list[str | None]:
     if not study.on_gpus:
         return []
     setting, contests = next(iter(study.on_gpus.items()))
-    groups = by_op(contests)
-    if len(groups) > MOST_FINDINGS:
-        groups = {f"all {len(groups)} operations together": contests}
-    findings = [
-        f"On {words.clipped(op, 40)}, {standings.clause}."
-        for op, group in groups.items()
-        if (standings := Standings.of(group))
-    ]
+    large = without_small(contests)
+    groups = study.subjects(large)
+    if len(groups) > MOST_FINDINGS + 1:
+        groups = {f"all {len(by_op(large))} operations together": large}
+    findings = [f"On {op}, {found.clause}." for op, group in groups.items() if (found := Standings.of(group))]
     basis = None
-    if findings and (len(contests) > len(groups) or study.where(setting)):
-        basis = (
-            f"Comparisons are geometric means over the workloads{study.where(setting)}, at equal precision."
-        )
-    return [basis, *findings, _reach(contests)]
+    if findings and (len(large) > len(groups) or study.where(setting)):
+        which = "large workloads" if len(large) < len(contests) else "workloads"
+        basis = f"Comparisons are geometric means over the {which}{study.where(setting)}, at equal precision."
+    return [basis, *findings, _reach(large)]
 
 
 def _reach(contests: list[Contest]) -> str | None:
@@ -79,7 +86,8 @@ def _reach(contests: list[Contest]) -> str | None:
         return None
     span = words.span(shares, "{:.0f}%".format)
     which = "The best kernel of each workload" if len(shares) > 1 else "The best kernel"
-    return f"{which} reaches {span} of the card’s theoretical limit."
+    middle = f", {median(shares):.0f}% in the median" if len(shares) > MOST_FINDINGS else ""
+    return f"{which} reaches {span} of the card’s theoretical limit{middle}."
 
 
 def _on_cpu(study: Study) -> str | None:
@@ -109,7 +117,8 @@ def _outcomes(study: Study) -> str:
     failed = len(study.failures)
     if failed == len(study.scores):
         return "Every case failed, so nothing is timed or ranked; the section on failures gives each reason."
-    passed = "Every case" if statuses["ok"] == len(study.scores) else words.counted(statuses["ok"], "case")
+    counts = {0: "No case", len(study.scores): "Every case"}
+    passed = counts.get(statuses["ok"]) or words.counted(statuses["ok"], "case")
     parts = [f"{passed} passed the correctness gate"]
     if failed:
         parts.append(f"{failed:,} failed and {'is' if failed == 1 else 'are'} not ranked")

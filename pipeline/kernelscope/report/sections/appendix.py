@@ -1,13 +1,16 @@
 """The failures, and every case in a compact table."""
 
+from collections import defaultdict
+
 from kernelscope.analysis.scores import Score
 from kernelscope.records import BASELINE, FAILURES
 from kernelscope.report import words
 from kernelscope.report.document import Cell, Column, Row, Section, Table, text_column
-from kernelscope.report.palette import contender_name
+from kernelscope.report.palette import contender_name, framework_columns
 from kernelscope.report.sections.highlights import outcome, status_word
-from kernelscope.report.study import CPU, Contest, Setting, Study, grouped
+from kernelscope.report.study import CPU, Contest, Setting, Study, by_op, frameworks_of, grouped
 
+MOST_CASE_ROWS = 200  # beyond this, a row holds a whole workload
 MOST_REASON_CHARACTERS = 400  # the whole log is with the case's run
 
 
@@ -20,30 +23,73 @@ def failures(study: Study) -> Section:
 
 
 def _reasons(study: Study, statuses: set[str], caption: str) -> Table:
-    """One row for each contender and reason, so that a fault that many shapes share is told once."""
+    """A fault that many shapes or contenders share is told once."""
     found = [(c, score) for c in study.contests for score in c.scores if score.result.status in statuses]
     groups = grouped(
         found, lambda pair: (pair[1].case.contender, pair[1].result.status, pair[1].result.reason)
     )
-    rows: list[Row] = []
-    for group in groups.values():
-        score = group[0][1]
+    contenders = defaultdict(list)
+    for (_, status, reason), group in groups.items():
         workloads = words.listing((contest.name + study.where(contest.setting) for contest, _ in group), 3)
-        reason = words.clipped(score.result.reason or words.MISSING, MOST_REASON_CHARACTERS)
-        rows.append([workloads, contender_name(score.case), outcome([score]), reason])
-    columns = [text_column("Workloads", 2), text_column("Contender", 1.4), text_column("Status", 1.15)]
+        contenders[workloads, status, reason].append(group[0][1])
+    rows: list[Row] = [
+        [
+            workloads,
+            words.listing(contender_name(score.case) for score in scores),
+            outcome(scores[:1]),
+            words.clipped(reason or words.MISSING, MOST_REASON_CHARACTERS),
+        ]
+        for (workloads, _, reason), scores in contenders.items()
+    ]
+    columns = [text_column("Workloads", 2.4), text_column("Contenders", 1.8), text_column("Status", 1.15)]
     return Table(caption, [*columns, text_column("Reason", 4)], rows, compact=True)
 
 
 def full_tables(study: Study) -> Section:
-    return Section("Full tables", [_every_case(*item) for item in study.settings.items()])
+    table = _every_case if len(study.scores) <= MOST_CASE_ROWS else _every_workload
+    return Section("Full tables", [table(*item) for item in study.settings.items()])
+
+
+def _labelled(name: str, contest: Contest) -> str:
+    labels = "; ".join(dict.fromkeys(label for score in contest.scores for label in score.case.labels))
+    labels = labels or words.clipped(contest.sweep.info.experiment, 40)
+    return name if labels == "default" else f"{name} · {labels}"
+
+
+def _where(setting: Setting) -> str:
+    return "the CPU, by the host’s clock" if setting.gpu == CPU else setting.name
+
+
+def _every_workload(setting: Setting, contests: list[Contest]) -> Table:
+    frameworks = frameworks_of(contests)
+    rows: list[Row] = []
+    for op, group in by_op(contests).items():
+        rows.append(op)
+        rows += [
+            [_labelled(f"{c.case.dtype} {c.problem}", c), *(_time(c, name) for name in frameworks)]
+            for c in group
+        ]
+    caption = (
+        f"Every workload on {_where(setting)}: the time of each framework’s fastest variant, and its "
+        "speed-up over PyTorch in the same timing run. The dashboard has every case, with its verdict."
+    )
+    columns = [text_column("Workload", 2.8), *framework_columns(frameworks)]
+    return Table(caption, columns, rows, compact=True, dense=True)
+
+
+def _time(contest: Contest, framework: str) -> str | Cell:
+    score = contest.entries.get(framework)
+    if score is None:
+        scores = [score for score in contest.scores if score.case.framework == framework]
+        return outcome(scores) if scores else ""
+    ratio = f", {words.times(score.speedup.value)}" if score.speedup and framework != BASELINE else ""
+    return words.duration(score.time_us) + ratio
 
 
 def _every_case(setting: Setting, contests: list[Contest]) -> Table:
     rows: list[Row] = []
     for contest in contests:
-        labels = words.listing(label for score in contest.scores for label in score.case.labels)
-        rows += [f"{contest.name} ({labels})" if labels else contest.name, *map(_row, contest.scores)]
+        rows += [_labelled(contest.name, contest), *map(_row, contest.scores)]
     columns = [
         text_column("Contender", 2.9),
         Column("Time", 1.4),
@@ -57,7 +103,7 @@ def _every_case(setting: Setting, contests: list[Contest]) -> Table:
         text_column("Source", 1.2),
     ]
     caption = words.sentences(
-        f"Every case on {'the CPU, by the host’s clock' if setting.gpu == CPU else setting.name}.",
+        f"Every case on {_where(setting)}.",
         "Speed-ups are over PyTorch in the same timing run; source is the start of the code’s SHA-256.",
     )
     return Table(caption, columns, rows, compact=True)

@@ -1,22 +1,20 @@
-"""The catalog of ops, and the evidence that their kernels are right."""
+"""The evidence that the kernels are right, beside what they were timed at."""
 
 from kernelscope.analysis.scores import Score
 from kernelscope.analysis.statistics import percentile
-from kernelscope.records import BASELINE, Timing
+from kernelscope.records import Timing
 from kernelscope.report import words
 from kernelscope.report.document import Cell, Column, Row, Section, Table, text_column
-from kernelscope.report.palette import contender_name, framework_columns
-from kernelscope.report.sections.highlights import outcome
-from kernelscope.report.standings import combined, meetings
+from kernelscope.report.palette import contender_name
+from kernelscope.report.sections.highlights import outcome, speedup_of
 from kernelscope.report.study import (
+    CPU,
     Contest,
     Setting,
     Study,
     by_op,
     dtypes_of,
-    frameworks_of,
     largest_of_each_dtype,
-    scores_of,
 )
 
 MOST_ROUNDS = 3  # the dashboard's CSV has them all
@@ -24,12 +22,15 @@ MOST_TENSORS = 6
 
 
 def section(study: Study) -> Section:
-    tables = []
+    """A catalog is audited in the first setting that ran each op, since its table takes many pages."""
+    tables, audited = [], set[str]()
     for setting, contests in study.settings.items():
-        if setting in study.on_gpus and len(by_op(contests)) > 1:
-            tables.append(_catalog(setting, contests))
-        tables.append(_audit(setting, contests))
-    return Section("Catalog and accuracy audit", [_summary(study), *tables])
+        ops = {
+            op: group for op, group in by_op(contests).items() if op in study.featured or op not in audited
+        }
+        tables.append(_audit(setting, [c for group in ops.values() for c in largest_of_each_dtype(group)]))
+        audited.update(ops)
+    return Section("Accuracy audit", [_summary(study), *tables])
 
 
 def _summary(study: Study) -> str | None:
@@ -49,48 +50,32 @@ def _summary(study: Study) -> str | None:
     )
 
 
-def _catalog(setting: Setting, contests: list[Contest]) -> Table:
-    frameworks = [framework for framework in frameworks_of(contests) if framework != BASELINE]
-    rows: list[Row] = []
-    for op, group in by_op(contests).items():
-        shapes = f"{len({contest.problem for contest in group}):,}"
-        rows.append(
-            [op, ", ".join(dtypes_of(group)), shapes, *(_standing(group, name) for name in frameworks)]
-        )
-    columns = [text_column("Operation", 1.6), text_column("Precisions", 1.8), Column("Shapes", 0.7)]
-    caption = (
-        f"The catalog on {setting.name}: speed-up over PyTorch in the geometric mean, "
-        "and how many of the framework’s cases passed."
-    )
-    return Table(caption, [*columns, *framework_columns(frameworks, 1.2)], rows, compact=True)
-
-
-def _standing(contests: list[Contest], framework: str) -> Cell:
-    scores = [score for score in scores_of(contests) if score.case.framework == framework]
-    speedup = combined(meetings(contests, framework, BASELINE))
-    if speedup is None:
-        return outcome(scores)
-    passed = sum(score.result.status == "ok" for score in scores)
-    return Cell(words.times(speedup.value), note=f"{passed:,}/{len(scores):,}")
-
-
 def _audit(setting: Setting, contests: list[Contest]) -> Table:
     rows: list[Row] = []
-    for group in by_op(contests).values():
-        for contest in largest_of_each_dtype(group):
-            if checked := [_accuracy_row(score) for score in contest.scores if score.result.accuracy]:
-                rows += [_heading(contest), *checked]
+    for contest in contests:
+        if checked := [_row(contest, score) for score in contest.scores if score.result.accuracy]:
+            rows += [_heading(contest), *checked]
     columns = [
-        text_column("Contender", 2.9),
-        *(Column(title, 0.95) for title in ("Max abs.", "Max rel.", "Rel. L2", "Over 1%", "Of bound")),
-        Column("p20/p50/p80 of the first rounds", 6.2),
+        text_column("Contender", 70),
+        Column("Time", 33),
+        Column("Rate", 27),
+        Column("Ratio", 28),
+        Column("Max rel.", 33),
+        Column("Rel. L2", 29),
+        Column("Over 1%", 35),
+        Column("Source", 38),
+        Column("p20/p50/p80 of the first rounds, in the time’s unit", 182),
     ]
-    caption = (
-        f"Errors against the fp64 reference on {setting.name}, at each operation’s largest shape, with its "
-        "tensors’ strides and the precision policy in force. “Over 1%” is the share of elements with a "
-        "relative error above 1%, and “of bound” the largest error as a share of what the gate allows."
+    on_cpu = setting.gpu == CPU
+    caption = words.sentences(
+        f"Each operation at its largest shape on {'the CPU' if on_cpu else setting.name}, with its tensors’",
+        "strides and the precision policy in force. Errors are against the fp64 reference; “over 1%” is the",
+        "share of elements with a relative error above 1%, as a result near zero easily has.",
+        "Times are by the host’s clock."
+        if on_cpu
+        else "Rates are TFLOP/s for matrix products and otherwise GB/s; ratios are speed-ups over PyTorch.",
     )
-    return Table(caption, columns, rows, compact=True)
+    return Table(caption, columns, rows, compact=True, dense=True)
 
 
 def _heading(contest: Contest) -> str:
@@ -101,24 +86,30 @@ def _heading(contest: Contest) -> str:
     return " · ".join(filter(None, [contest.name, strides and f"strides {strides}", work.precision_policy]))
 
 
-def _accuracy_row(score: Score) -> Row:
-    accuracy = score.result.accuracy
+def _row(contest: Contest, score: Score) -> Row:
+    result, accuracy, on_gpu = score.result, score.result.accuracy, contest.case.gpu != CPU
     assert accuracy
+    rate = score.tflops if contest.multiplies_matrices else score.gbps
     return [
         contender_name(score.case),
-        words.error(accuracy.max_abs_error),
+        words.duration(score.time_us) if score.time_us else outcome([score]),
+        words.number(rate if on_gpu else None),
+        words.times(speedup_of(score) if on_gpu else None),
         words.error(accuracy.max_rel_error),
         words.error(accuracy.rel_l2_error),
-        f"{100 * accuracy.over_one_percent / max(1, accuracy.elements):.2g}%".replace("1e+02", "100"),
-        Cell(words.percent(100 * accuracy.bound_used), "" if score.result.status == "ok" else "failed"),
-        _first_rounds(score.result.timing) if score.result.timing else outcome([score]),
+        _share(100 * accuracy.over_one_percent / max(1, accuracy.elements)),
+        Cell(result.build.source_sha256[:8] if result.build else words.MISSING, "code"),
+        _first_rounds(result.timing, score.time_us) if result.timing and score.time_us else "",
     ]
 
 
-def _first_rounds(timing: Timing) -> str:
-    rounds = timing.rounds_us[:MOST_ROUNDS]
-    scale, unit = (1e-3, "ms") if min(rounds[0]) >= 1e3 else (1, "µs")
-    return f"{round_percentiles(rounds, scale)}{words.NO_BREAK}{unit}"
+def _share(percent: float) -> str:
+    return "<0.001%" if 0 < percent < 0.001 else f"{words.number(percent, 1 if percent < 0.01 else 2)}%"
+
+
+def _first_rounds(timing: Timing, time_us: float) -> str:
+    scale = 1 if time_us < 1e3 else 1e-3 if time_us < 1e6 else 1e-6
+    return round_percentiles(timing.rounds_us[:MOST_ROUNDS], scale)
 
 
 def round_percentiles(rounds: list[list[float]], scale: float = 1) -> str:

@@ -1,6 +1,6 @@
 """What each language costs: lines of kernel code, compile time, tuning time and launch overhead."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from statistics import median
@@ -14,7 +14,12 @@ from kernelscope.report.document import Row, Section, Table, text_column
 from kernelscope.report.palette import LIBRARIES, framework_columns, in_order, look
 from kernelscope.report.study import CPU, Study, by_op, grouped
 
-MOST_OPS = 12
+ORIGINS = {
+    "tuned": "Cases with a tuned configuration",
+    "borrowed": "Cases with a borrowed one",
+    "default": "Cases with the default one",
+}
+Lines = dict[str, dict[str, dict[str, int]]]  # by op, then framework, then stored file
 
 
 def section(study: Study) -> Section:
@@ -22,9 +27,10 @@ def section(study: Study) -> Section:
     scores = grouped(passed, lambda score: score.case.framework)
     frameworks = in_order(scores)
     lines = _lines_by_op(study)
+    families = grouped(lines, lambda op: tuple(sum(lines[op].get(name, {}).values()) for name in frameworks))
     line_rows: list[Row] = [
-        [op, *(words.count(counts.get(name)) for name in frameworks)]
-        for op, counts in list(lines.items())[:MOST_OPS]
+        [words.listing(ops, 3), *(words.count(count or None) for count in counts)]
+        for counts, ops in families.items()
     ]
     costs = [_time_costs([score for score in scores[name] if score.case.gpu != CPU]) for name in frameworks]
     time_rows: list[Row] = [
@@ -33,22 +39,25 @@ def section(study: Study) -> Section:
         if any(cost[title] != words.MISSING for cost in costs)
     ]
     rows: list[Row] = ["Lines of code, without comments and blank lines", *line_rows] if line_rows else []
-    rows += ["Medians over the cases on a GPU", *time_rows] if time_rows else []
+    rows += ["Over the cases on a GPU; times are medians", *time_rows] if time_rows else []
     caption = words.sentences(
         "What each framework costs.",
         "Lines are those of every source file that the fastest variant needs, shared ones included."
         if line_rows
         else None,
-        "The first call loads the kernel and compiles it, unless it was cached." if time_rows else None,
+        "Kernels are compiled ahead of the first call where they can be, and it then only loads them. "
+        "Launch overhead is the host’s time for one call."
+        if time_rows
+        else None,
     )
-    table = Table(caption, [text_column("", 2.2), *framework_columns(frameworks)], rows)
+    table = Table(caption, [text_column("", 2.6), *framework_columns(frameworks)], rows)
     return Section("What each language costs", [_text(lines), table])
 
 
-def _lines_by_op(study: Study) -> dict[str, dict[str, int]]:
-    def lines_of(sweep_id: str, build: Build) -> int:
+def _lines_by_op(study: Study) -> Lines:
+    def lines_of(sweep_id: str, build: Build) -> dict[str, int]:
         sources = read_sources(sweep_id, build, study.read_file)
-        return sum(_code_lines(name, source) for name, source in sources.items())
+        return {build.sources[name]: _code_lines(name, source) for name, source in sources.items()}
 
     found = {}
     for op, contests in by_op(study.contests).items():
@@ -68,17 +77,18 @@ def _code_lines(name: str, source: str) -> int:
     return sum(1 for line in uncommented(name, source).splitlines() if line.strip())
 
 
-def _text(lines: dict[str, dict[str, int]]) -> str | None:
+def _text(lines: Lines) -> str | None:
     """Sums over the ops that every language has, since only those compare."""
     frameworks = in_order(name for counts in lines.values() for name in counts)
     shared = [counts for counts in lines.values() if len(counts) == len(frameworks)]
     if not shared or len(frameworks) < 2:
         return None
-    sums = {name: sum(counts[name] for counts in shared) for name in frameworks}
+    sums = {name: sum(ChainMap(*(files[name] for files in shared)).values()) for name in frameworks}
     parts = [f"{sums[name]:,} in {look(name).name}" for name in sorted(sums, key=sums.__getitem__)]
     scope = words.counted(len(shared), "operation")
     return (
-        f"Summed over the {scope} that all of them implement, the lines of code are {words.listing(parts)}."
+        f"For the {scope} that every language implements, with shared files counted once, "
+        f"the lines of code are {words.listing(parts)}."
     )
 
 
@@ -89,10 +99,10 @@ def _time_costs(scores: list[Score]) -> dict[str, str]:
 
     builds = [score.result.build for score in scores if score.result.build]
     timings = [score.result.timing for score in scores if score.result.timing]
-    origins = Counter(build.config_origin for build in builds if build.config_origin)
+    origins = Counter(str(build.config_origin) for build in builds)
     return {
         "First call": typical((build.first_call_s for build in builds), 1e6),
         "Search for a configuration": typical((build.search_s for build in builds), 1e6),
         "Launch overhead": typical((timing.launch_overhead_us for timing in timings), 1),
-        "Configurations (counts)": ", ".join(f"{n:,} {kind}" for kind, n in origins.items()) or words.MISSING,
+        **{title: words.count(origins[origin] or None) for origin, title in ORIGINS.items()},
     }

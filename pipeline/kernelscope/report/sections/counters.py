@@ -1,5 +1,6 @@
 """Why an op's contenders differ: the roofline, their counters side by side, and the diagnosis."""
 
+import re
 from collections import Counter, defaultdict
 
 from kernelscope.analysis.diagnosis import Diagnosis, diagnose, explain_gap
@@ -39,16 +40,23 @@ def blocks(contests: list[Contest]) -> list[Block | None]:
         return [_roofline(contests)]
     examples = largest_of_each_dtype(profiled)
     widest_gap = max(examples, key=_gap)
-    gap = words.sentences(*explain_gap(list(widest_gap.entries.values())))
+    gap = " ".join(gap_sentences(list(widest_gap.entries.values())))
     if gap:
-        gap = f"On {widest_gap.name}, {gap[0].lower()}{gap[1:]}"
+        gap = f"On {widest_gap.name}, {re.sub('^All ', 'all ', gap)}"
     findings = _findings(examples)
     return [
         _roofline(contests),
-        _side_by_side(widest_gap),
         words.sentences(gap, "The counters suggest these changes:" if findings else None),
         Bullets(findings),
+        _side_by_side(widest_gap),
     ]
+
+
+def gap_sentences(scores: list[Score]) -> list[str]:
+    """Why the slowest trails the fastest, with the names that contenders have in the report."""
+    names = {score.case.contender: contender_name(score.case) for score in scores}
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return [re.sub(longest_first, lambda found: names[found[0]], text) for text in explain_gap(scores)]
 
 
 def counters_of(score: Score) -> KernelProfile | None:

@@ -7,7 +7,18 @@ from kernelscope.report.document import Block, Bullets, Figure, Section
 from kernelscope.report.pairing import Pair, matched, speedup_across
 from kernelscope.report.palette import look
 from kernelscope.report.standings import mean
-from kernelscope.report.study import Contest, Setting, Study, grouped, series, spread, timed_frameworks
+from kernelscope.report.study import (
+    Contest,
+    Setting,
+    Study,
+    by_dtype,
+    distinct,
+    grouped,
+    series,
+    spread,
+    timed_frameworks,
+    without_small,
+)
 
 # The energy counter has no interval, and a card's draw drifts by a few percent as it warms.
 SAME_ENERGY_WITHIN = 0.03
@@ -19,9 +30,9 @@ def gpus(study: Study) -> Section:
     titles = []
     for first, *others in grouped(sorted(study.on_gpus), lambda setting: setting.timing).values():
         for other in others:
-            if pairs := matched(study.on_gpus[first], study.on_gpus[other], lambda contest: contest.name):
+            if pairs := matched(study.on_gpus[first], distinct(study.on_gpus[other]), lambda c: c.name):
                 titles.append(f"{other.name} against {first.name}")
-                blocks += [_gpu_text(first, other, pairs), _gpu_figure(first, other, pairs)]
+                blocks += [_gpu_text(first, other, pairs), _gpu_figure(study, first, other)]
     return Section(titles[0] if len(titles) == 1 else "One GPU against another", blocks)
 
 
@@ -41,14 +52,19 @@ def _gpu_text(first: Setting, other: Setting, pairs: list[Pair]) -> str:
     )
 
 
-def _gpu_figure(first: Setting, other: Setting, pairs: list[Pair]) -> Figure:
-    frameworks = timed_frameworks(contest for _, contest in pairs)
-    groups = grouped(pairs, lambda pair: f"{pair[0].case.op} {pair[0].case.dtype}")
+def _gpu_figure(study: Study, first: Setting, other: Setting) -> Figure:
+    groups = {
+        f"{subject} {dtype}": pairs
+        for subject, contests in study.subjects(without_small(study.on_gpus[other])).items()
+        for dtype, group in by_dtype(contests).items()
+        if (pairs := matched(study.on_gpus[first], group, lambda contest: contest.name))
+    }
+    frameworks = timed_frameworks(study.on_gpus[other])
     shown = spread(list(groups), most_rows(len(frameworks)))
     ratios = {name: [speedup_across(groups[label], name) for label in shown] for name in frameworks}
     panel = Panel(f"Speed on {other.name} over that on {first.name} (×)", ratios, log=True, guide=1)
     caption = words.sentences(
-        f"{other.name} against {first.name}; geometric means over the shapes.",
+        f"{other.name} against {first.name}; geometric means over the highlights’ shapes.",
         f"Shown are {len(shown)} of {len(groups)} rows." if len(shown) < len(groups) else None,
     )
     return Figure(caption, row_chart(shown, [panel]))

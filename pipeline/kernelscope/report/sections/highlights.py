@@ -8,23 +8,24 @@ from kernelscope.records import FAILURES
 from kernelscope.report import words
 from kernelscope.report.document import Cell, Row, Section, Table, text_column
 from kernelscope.report.pairing import FULL_PRECISION, precision_pairs, speedup_across
-from kernelscope.report.palette import framework_columns
+from kernelscope.report.palette import framework_columns, is_debug_build
 from kernelscope.report.standings import CUBLAS_OPS, Standings, mean
 from kernelscope.report.study import (
     CPU,
+    LARGE_IN_L2S,
     Contest,
     Setting,
     Study,
     by_dtype,
-    by_op,
     frameworks_of,
     scores_of,
     timed,
+    without_small,
 )
 
 # What fits on the first page under the abstract.
-MOST_ROWS = 24
-MOST_ROWS_A_GROUP = 6
+MOST_ROWS = 27
+MOST_ROWS_A_GROUP = 7
 PARTIAL = "†"
 
 Measure = Callable[[Score], float | None]
@@ -32,7 +33,7 @@ Measure = Callable[[Score], float | None]
 
 def tables(study: Study) -> list[Table]:
     return [
-        _speeds(setting, contests) if setting in study.on_gpus else _outcomes(setting, contests)
+        (_speeds if setting in study.on_gpus else _outcomes)(study, setting, contests)
         for setting, contests in study.settings.items()
     ]
 
@@ -41,11 +42,12 @@ def section(further_tables: Sequence[Table]) -> Section:
     return Section("Highlights of the other GPUs and timing modes", further_tables)
 
 
-def _speeds(setting: Setting, contests: list[Contest]) -> Table:
+def _speeds(study: Study, setting: Setting, every_contest: list[Contest]) -> Table:
+    contests = without_small(every_contest)
     frameworks = frameworks_of(contests)
-    groups = _groups(contests, frameworks, each_dtype=True)
+    groups = _groups(study, contests, frameworks, each_dtype=True)
     if sum(map(len, groups.values())) > MOST_ROWS:
-        groups = _groups(contests, frameworks, each_dtype=False)
+        groups = _groups(study, contests, frameworks, each_dtype=False)
     most = MOST_ROWS_A_GROUP if sum(map(len, groups.values())) > MOST_ROWS else MOST_ROWS
     rows: list[Row] = []
     for heading, group in groups.items():
@@ -56,34 +58,43 @@ def _speeds(setting: Setting, contests: list[Contest]) -> Table:
     caption = words.sentences(
         f"Highlights on {setting.name}; higher is better.",
         "A figure is the geometric mean over the row’s workloads, for each framework’s fastest variant.",
+        f"Streaming workloads under {LARGE_IN_L2S}× the L2 cache are left out where there are larger ones."
+        if len(contests) < len(every_contest)
+        else None,
+        "Debug builds are included." if any(is_debug_build(s.case) for s in scores_of(contests)) else None,
         "Bold marks the fastest of a row, and whatever cannot be shown to be slower.",
         f"{PARTIAL} Ranked on only some of the row’s workloads." if partial else None,
     )
-    columns = [text_column("Operation", 1.7), text_column("Precision", 1.2), *framework_columns(frameworks)]
+    columns = [text_column("Operation", 1.6), text_column("Precision", 0.8), *framework_columns(frameworks)]
     return Table(caption, columns, rows)
 
 
-def _groups(contests: list[Contest], frameworks: list[str], each_dtype: bool) -> dict[str, list[Row]]:
+def _groups(
+    study: Study, contests: list[Contest], frameworks: list[str], each_dtype: bool
+) -> dict[str, list[Row]]:
     def rows(chosen: list[Contest], measure: Measure, show: Callable, split: bool) -> list[Row]:
         found: list[Row] = []
-        for op, group in by_op(chosen).items():
+        for op, group in study.subjects(chosen).items():
             dtypes = by_dtype(group)
-            for dtype, part in (dtypes if split or len(dtypes) == 1 else {"all": group}).items():
+            apart = len(dtypes) == 1 or not study.featured or (split and group[0].case.op in study.featured)
+            for dtype, part in (dtypes if apart else {"all": group}).items():
                 if any(measure(score) for contest in part for score in contest.entries.values()):
-                    found.append([words.clipped(op, 30), dtype, *_cells(part, frameworks, measure, show)])
+                    found.append([op, dtype, *cells(part, frameworks, measure, show)])
         return found
 
     on_cublas = [contest for contest in contests if contest.case.op in CUBLAS_OPS]
     others = [contest for contest in contests if contest.case.op not in CUBLAS_OPS]
     streaming = [contest for contest in others if not contest.multiplies_matrices]
     groups = {
-        "Share of the card’s peak DRAM bandwidth": rows(streaming, _pct_of_dram, words.percent, each_dtype),
+        "Share of the card’s peak DRAM bandwidth": rows(streaming, pct_of_dram, words.percent, each_dtype),
         "Share of cuBLAS’s speed": rows(
-            on_cublas, _speedup, lambda ratio: words.percent(100 * ratio), each_dtype
+            on_cublas, speedup_of, lambda ratio: words.percent(100 * ratio), True
         ),
-        "Speed-up over PyTorch": rows(others, _speedup, words.times, False),
+        "Speed-up over PyTorch": rows(others, speedup_of, words.times, False),
         f"Mixed precision: speed-up over the same framework in IEEE {FULL_PRECISION}": [
-            row for op, group in by_op(contests).items() for row in _mixed_precision(op, group, frameworks)
+            row
+            for op, group in study.precision_subjects(contests).items()
+            for row in _mixed_precision(op, group, frameworks)
         ],
     }
     if any(groups.values()):
@@ -91,26 +102,26 @@ def _groups(contests: list[Contest], frameworks: list[str], each_dtype: bool) ->
     return {"Time (lower is better)": rows(contests, lambda score: score.time_us, words.duration, True)}
 
 
-def _speedup(score: Score) -> float | None:
+def speedup_of(score: Score) -> float | None:
     return score.speedup.value if score.speedup else None
 
 
-def _pct_of_dram(score: Score) -> float | None:
+def pct_of_dram(score: Score) -> float | None:
     peak = score.workload.environment.device.peak_gbps if score.workload.environment else None
     return 100 * score.gbps / peak if score.gbps and peak else None
 
 
-def _cells(contests: list[Contest], frameworks: list[str], measure: Measure, show: Callable) -> list[Cell]:
+def cells(contests: list[Contest], frameworks: list[str], measure: Measure, show: Callable) -> list[Cell]:
     standings = Standings.of(contests)
-    cells = []
+    found = []
     for framework in frameworks:
         values = [measure(contest.entries[framework]) for contest in contests if framework in contest.entries]
         if value := mean(values):
             style = "best" if standings and framework in standings.front else ""
-            cells.append(Cell(show(value), style, PARTIAL if len(values) < len(timed(contests)) else ""))
+            found.append(Cell(show(value), style, PARTIAL if len(values) < len(timed(contests)) else ""))
         else:
-            cells.append(outcome([s for s in scores_of(contests) if s.case.framework == framework]))
-    return cells
+            found.append(outcome([s for s in scores_of(contests) if s.case.framework == framework]))
+    return found
 
 
 def _mixed_precision(op: str, contests: list[Contest], frameworks: list[str]) -> list[Row]:
@@ -119,26 +130,21 @@ def _mixed_precision(op: str, contests: list[Contest], frameworks: list[str]) ->
     if dtype is None:
         return []
     speedups = [speedup_across(pairs[dtype], framework) for framework in frameworks]
-    return [[words.clipped(op, 30), dtype, *map(words.times, speedups)]]
+    return [[op, dtype, *map(words.times, speedups)]]
 
 
-def _outcomes(setting: Setting, contests: list[Contest]) -> Table:
+def _outcomes(study: Study, setting: Setting, contests: list[Contest]) -> Table:
     """Where nothing can be ranked, the highlight is what became of each case."""
     frameworks = frameworks_of(contests)
-    groups = list(by_op(contests).items())
     rows: list[Row] = [
-        [
-            words.clipped(op, 30),
-            *(outcome([s for s in scores_of(group) if s.case.framework == name]) for name in frameworks),
-        ]
-        for op, group in groups[:MOST_ROWS]
+        [op, *(outcome([s for s in scores_of(group) if s.case.framework == name]) for name in frameworks)]
+        for op, group in study.subjects(contests).items()
     ]
     caption = words.sentences(
         f"What became of the cases on {'the CPU' if setting.gpu == CPU else setting.name}.",
         "Emulated kernels passed the correctness gate and have no time; compiled ones were not run."
         if setting.gpu == CPU
         else None,
-        f"The first {MOST_ROWS} of {len(groups)} operations." if len(groups) > MOST_ROWS else None,
     )
     columns = [column._replace(numeric=False) for column in framework_columns(frameworks)]
     return Table(caption, [text_column("Operation"), *columns], rows)

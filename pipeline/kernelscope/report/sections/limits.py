@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kernelscope.report import words
 from kernelscope.report.document import Bullets, Section
+from kernelscope.report.palette import is_debug_build
 from kernelscope.report.study import CPU, Study, by_op, gpu_name, grouped, scores_of
 
 MOST_OF_A_KIND = 5
@@ -30,15 +31,21 @@ def _coverage(study: Study) -> Iterator[str]:
             "implementations: a better kernel in any language would change them."
         )
         yield "Intervals cover the noise within one timing run, and not that between cards, drivers or days."
+    if debug := sum(score.ranked and is_debug_build(score.case) for score in scores_of(contests)):
+        yield (
+            f"{words.counted(debug, 'case')} ran as a debug build (-G), which is not optimised. "
+            "Such times say nothing about the kernel’s real speed."
+        )
     if single := [op for op, group in by_op(contests).items() if len({c.problem for c in group}) == 1]:
-        yield f"Only one shape of {words.listing(single)} was timed; other shapes may rank differently."
+        which = words.listing(single) if len(single) <= MOST_OF_A_KIND else f"{len(single):,} operations"
+        yield f"Only one shape of {which} was timed; other shapes may rank differently."
     builds = [score.result.build for score in scores_of(contests) if score.ranked and score.result.build]
     origins = Counter(str(build.config_origin) for build in builds)
     untuned = [
         f"{words.counted(origins[origin], 'case')} ran with {configuration}"
         for origin, configuration in (
-            ("borrowed", "a neighbour’s configuration"),
-            ("default", "the default one"),
+            ("borrowed", "a configuration tuned for another shape or card"),
+            ("default", "the default configuration"),
         )
         if origins[origin]
     ]
@@ -61,6 +68,12 @@ def _conditions(study: Study) -> Iterator[str]:
 
 
 def _notes(study: Study) -> Iterator[str]:
+    profiles = [score.result.profile for score in study.scores if score.result.profile]
+    if left_out := sum(profile.report is None for profile in profiles):
+        yield (
+            f"For {left_out:,} of the {words.counted(len(profiles), 'profiled case')}, the extracted "
+            "counters are kept and the .ncu-rep file is left out."
+        )
     notes = dict.fromkeys(note for sweep in study.sweeps for note in sweep.info.notes)
     yield from (words.clipped(note, 400) for note in list(notes)[:MOST_OF_A_KIND])
     ranked = [score for contests in study.on_gpus.values() for score in scores_of(contests) if score.ranked]

@@ -1,18 +1,19 @@
 """Method and set-up. The prose is in templates/method/; its facts come from the stored runs."""
 
 import shlex
+from collections import Counter
 from statistics import median
 
 from kernelscope.analysis.statistics import CONFIDENCE, SAME_WITHIN
-from kernelscope.records import Environment
+from kernelscope.records import Environment, SweepInfo
 from kernelscope.report import words
-from kernelscope.report.document import Bullets, Column, Listing, Row, Section, Table, text_column
+from kernelscope.report.document import Column, Listing, Row, Section, Table, text_column
 from kernelscope.report.palette import DTYPE_ORDER, in_order
 from kernelscope.report.standings import CUBLAS_OPS
 from kernelscope.report.study import CPU, Study, by_op, dtypes_of, gpu_name, grouped
 from kernelscope.report.templating import render
 
-MOST_CHECKS = 10
+MOST_CHECKS = 14
 MOST_COMMANDS = 20
 
 
@@ -79,13 +80,19 @@ def _short(commit: str) -> str:
 
 
 def _gate(study: Study) -> Section:
-    checks = grouped((check for score in study.scores for check in score.result.checks), lambda check: check)
-    common = sorted(checks, key=lambda check: -len(checks[check]))[:MOST_CHECKS]
-    items = [f"{words.clipped(check, 200)} ({words.counted(len(checks[check]), 'case')})" for check in common]
+    checks = Counter(check for score in study.scores for check in score.result.checks)
+    common = [f"{words.clipped(check, 200)} ({count:,})" for check, count in checks.most_common(MOST_CHECKS)]
     if len(checks) > MOST_CHECKS:
-        items.append(f"{words.counted(len(checks) - MOST_CHECKS, 'rarer check')}, listed in each case’s run")
-    prose = render("method/gate.html.j2", has_checks=bool(items))
-    return Section("The correctness gate", [prose, Bullets(items)])
+        common.append(
+            f"and {words.counted(len(checks) - MOST_CHECKS, 'rarer one')}, listed in each case’s run"
+        )
+    prose = render(
+        "method/gate.html.j2",
+        has_ops=any(contest.case.shape for contest in study.contests),
+        has_models=any(not contest.case.shape for contest in study.contests),
+        checks=common,
+    )
+    return Section("The correctness gate", [prose])
 
 
 def _timer(study: Study) -> Section:
@@ -109,10 +116,15 @@ def _counters(study: Study) -> Section:
     return Section("Counters", [prose if profiled else None])
 
 
+def _origin(info: SweepInfo) -> str:
+    gpus = words.listing(gpu_name(case.gpu) for case in info.cases)
+    return f"{info.id} on {gpus}" if gpus else info.id
+
+
 def _reproduction(study: Study) -> Section:
     sweeps = [sweep.info for sweep in study.sweeps if sweep.workloads]
     lines = [
-        f"{shlex.join(['kernelscope', 'sweep', *info.overrides])}  # sweep {info.id}"
+        f"{shlex.join(['kernelscope', 'sweep', *info.overrides])}  # {_origin(info)}"
         for info in sweeps[-MOST_COMMANDS:]
     ]
     which = f"The last {MOST_COMMANDS} sweeps" if len(sweeps) > MOST_COMMANDS else "The results"

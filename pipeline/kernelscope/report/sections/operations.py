@@ -15,7 +15,7 @@ from kernelscope.report.study import (
     Contest,
     Study,
     by_dtype,
-    by_op,
+    distinct,
     dtypes_of,
     frameworks_of,
     grouped,
@@ -27,56 +27,58 @@ from kernelscope.report.study import (
     timed_frameworks,
 )
 
-# Each detailed section takes about two pages. Beyond this many, each keeps its text and its first figure.
-MOST_DETAILED = 10
+# A section takes about two pages. Beyond this many, an op keeps only that of its first setting.
+MOST_SECTIONS = 10
 
 
 def section(study: Study) -> Section:
     groups = grouped(study.contests, lambda contest: (contest.case.op, contest.setting))
-    detailed = len(groups) <= MOST_DETAILED
+    settings = {op: [s for s in study.settings if (op, s) in groups] for op in study.featured}
+    most = None if sum(map(len, settings.values())) <= MOST_SECTIONS else 1
     parts = []
-    for op in by_op(study.contests):
-        for setting in study.settings:
-            if contests := groups.get((op, setting)):
-                has_ranks = setting.gpu != CPU and timed(contests)
-                blocks = _timed(timed(contests), detailed) if has_ranks else _untimed(contests)
-                parts.append(Section(words.clipped(op, 60) + study.where(setting), blocks))
+    for op in study.featured:
+        for setting in settings[op][:most]:
+            contests = groups[op, setting]
+            has_ranks = setting.gpu != CPU and timed(contests)
+            blocks = _timed(timed(contests)) if has_ranks else _untimed(contests)
+            parts.append(Section(words.clipped(op, 60) + study.where(setting), blocks))
     return Section("Results by operation", parts)
 
 
-def _timed(contests: list[Contest], detailed: bool) -> list[Block | None]:
+def _timed(every_run: list[Contest]) -> list[Block | None]:
+    contests = distinct(every_run)
+    several = len(by_dtype(contests)) > 1
     standings = [
-        f"In {dtype}, {found.clause}." if dtype else f"{found.clause}."
+        f"{dtype}: {found.clause}." if several else f"{found.clause}."
         for dtype, group in by_dtype(contests).items()
         if (found := Standings.of(group))
     ]
-    blocks: list[Block | None] = [
-        words.sentences(_scope(contests), _best_rate(contests)),
-        Bullets(standings),
-        words.sentences(_tallies(contests), _variants(contests)),
+    return [
+        words.sentences(_scope(contests), _best_rate(contests), *([] if several else standings)),
+        Bullets(standings if several else []),
+        words.sentences(_tallies(contests), _variants(every_run)),
         _ratios(contests),
+        *scaling.figures(contests),
+        *counters.blocks(contests),
     ]
-    return blocks + ([scaling.figure(contests), *counters.blocks(contests)] if detailed else [])
 
 
 def _scope(contests: Sequence[Contest]) -> str:
     problems = list(dict.fromkeys(c.problem for c in sorted(contests, key=lambda contest: contest.size)))
-    shapes = f"at shape {problems[0]}" if problems[0] else ""
+    shapes = f"at shape {problems[0]}" if problems[0] else "on its own inputs"
     if len(problems) > 1:
         shapes = f"at {len(problems):,} shapes, from {problems[0]} to {problems[-1]}"
-    return (
-        f"The runs of {contests[0].case.op} are {shapes}".strip()
-        + f"{',' if shapes else ''} in {words.listing(dtypes_of(contests))}."
-    )
+    return f"{contests[0].case.op} ran {shapes}, in {words.listing(dtypes_of(contests))}."
 
 
 def _best_rate(contests: list[Contest]) -> str:
     scores = [score for contest in contests for score in contest.entries.values()]
-    matrices = contests[0].multiplies_matrices
+    matrices = contests[0].multiplies_matrices and any(score.tflops for score in scores)
     best = max(scores, key=lambda score: (score.tflops if matrices else score.gbps) or 0)
     rate = best.tflops if matrices else best.gbps
     if rate is None:
-        return f"The shortest time is {words.duration(min(score.time_us or 0 for score in scores))}."
+        shortest = words.duration(min(score.time_us or 0 for score in scores))
+        return f"It declares no work from which to derive a rate; the shortest time is {shortest}."
     shares = [
         f"{words.percent(best.pct_of_limit)} of the limit" if best.pct_of_limit else None,
         f"{words.percent(best.pct_of_copy)} of a device copy" if best.pct_of_copy and not matrices else None,
@@ -147,7 +149,7 @@ def _untimed(contests: list[Contest]) -> list[Block | None]:
     """Without speeds to compare, what remains is what became of each case, and its accuracy."""
     frameworks = frameworks_of(contests)
     scores = grouped(scores_of(contests), lambda score: score.case.framework)
-    outcomes = "; ".join(f"{look(name).name}, {outcome(scores[name]).text}" for name in frameworks)
+    outcomes = words.listing(f"{look(name).name} ({outcome(scores[name]).text})" for name in frameworks)
     shown = spread(contests, most_rows(len(frameworks)))
 
     def worst(field: str) -> dict[str, list[float | None]]:
@@ -170,5 +172,5 @@ def _untimed(contests: list[Contest]) -> list[Block | None]:
         f"Accuracy of {contests[0].case.op} against the fp64 reference. "
         "The gate rejects a share above 1; an exact result has no mark."
     )
-    text = f"{_scope(contests)} No speeds can be compared. The cases ended as follows: {outcomes}."
+    text = f"{_scope(contests)} No speeds can be compared among {outcomes}."
     return [text, Figure(caption, row_chart(_row_labels(shown), panels))]

@@ -6,22 +6,23 @@ from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Block, Bullets, Figure, Section
 from kernelscope.report.pairing import FULL_PRECISION, Pair, precision_pairs, speedup_across
 from kernelscope.report.standings import mean
-from kernelscope.report.study import Contest, Study, by_op, timed_frameworks
-
-MOST_OPS_IN_TEXT = 8
+from kernelscope.report.study import Contest, Study, timed_frameworks, without_small
 
 
 def section(study: Study) -> Section:
     blocks: list[Block | None] = []
+    told: set[str] = set()  # another GPU would tell the same story again
     for setting, contests in study.on_gpus.items():
-        ops = {op: pairs for op, group in by_op(contests).items() if (pairs := precision_pairs(group))}
+        subjects = study.precision_subjects(without_small(contests)).items()
+        ops = {op: pairs for op, group in subjects if op not in told and (pairs := precision_pairs(group))}
+        told.update(ops)
         where = study.where(setting)
-        items = [_sentence(op + where, pairs) for op, pairs in list(ops.items())[:MOST_OPS_IN_TEXT]]
+        items = [_sentence(op + where, pairs) for op, pairs in ops.items()]
         blocks += [Bullets(items), _figure(ops, timed_frameworks(contests), where)]
     introduction = (
-        f"Each framework is compared with itself in IEEE {FULL_PRECISION}, on the shapes that ran in both "
-        "precisions. These are separate timing runs, so the ratios have no intervals. Errors are relative L2 "
-        "errors against the fp64 reference."
+        f"Each framework is compared with itself in IEEE {FULL_PRECISION}, on the highlights’ shapes that "
+        "ran in both precisions; a range is over the frameworks. These are separate timing runs, so the "
+        "ratios have no intervals. Errors are relative L2 errors against the fp64 reference."
     )
     found = Section("", blocks).blocks
     return Section("Precision", [introduction, *found] if found else [])

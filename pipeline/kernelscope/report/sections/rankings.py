@@ -1,5 +1,7 @@
 """The leaderboard of each suite, and what each change to a kernel's source did to its time."""
 
+from pathlib import PurePosixPath
+
 from kernelscope.analysis.history import Revision, revisions
 from kernelscope.analysis.leaderboard import Leaderboard, leaderboards
 from kernelscope.records import Sweep
@@ -8,6 +10,7 @@ from kernelscope.report.document import Block, Cell, Column, Listing, Row, Secti
 from kernelscope.report.palette import contender_name
 from kernelscope.report.study import CPU, Setting, Study, grouped
 
+MOST_BOARDS = 24  # of one suite; with twice as many in all, only the first GPU has any
 MOST_REVISIONS = 20
 MOST_DIFF_LINES = 60
 
@@ -16,12 +19,18 @@ def leaderboard(study: Study) -> Section:
     """A board with one contender ranks nothing, and the host's clock says nothing of kernels."""
     boards = leaderboards(study.sweeps, study.read_file)
     boards = [board for board in boards if board.gpu != CPU and len(board.entries) > 1]
-    order = list(dict.fromkeys((contest.case.op, contest.case.dtype) for contest in study.contests))
-    boards.sort(key=lambda board: order.index((board.op, board.dtype)))
+    order = {kind: i for i, kind in enumerate(grouped(study.contests, lambda c: (c.case.op, c.case.dtype)))}
+    boards.sort(key=lambda board: order[board.op, board.dtype])
     names = {score.case.contender: contender_name(score.case) for score in study.scores}
     suites = grouped(boards, lambda board: (board.suite, Setting(board.gpu, board.timing)))
-    tables = [_ranks(suite, setting, group, names) for (suite, setting), group in suites.items()]
-    return Section("Leaderboards", [*tables, _techniques(boards, names)])
+    settings = list(study.settings)[: None if len(boards) <= 2 * MOST_BOARDS else 1]
+    shown = [key for key, group in suites.items() if len(group) <= MOST_BOARDS and key[1] in settings]
+    tables = [_ranks(*key, suites[key], names) for key in shown]
+    long = [f"“{words.clipped(key[0], 60)}” on {key[1].name}" for key in suites if key not in shown]
+    note = (
+        f"Left out for their length: {words.listing(long)}. The command “kernelscope leaderboard” has them."
+    )
+    return Section("Leaderboards", [note if long else None, *tables, _techniques(boards, names)])
 
 
 def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[str, str]) -> Table:
@@ -53,7 +62,9 @@ def _ranks(suite: str, setting: Setting, boards: list[Leaderboard], names: dict[
         f"The suite “{words.clipped(suite, 60)}” on {setting.name}, ranked by geometric mean time, with the "
         "speed-up over PyTorch. A rank is no verdict: neighbours may tie."
     )
-    return Table(caption, [*columns, text_column("Source"), text_column("Evidence", 3)], rows, compact=True)
+    return Table(
+        caption, [*columns, text_column("Source"), text_column("Evidence", 3)], rows, compact=True, dense=True
+    )
 
 
 def _techniques(boards: list[Leaderboard], names: dict[str, str]) -> Table:
@@ -61,15 +72,16 @@ def _techniques(boards: list[Leaderboard], names: dict[str, str]) -> Table:
     for board in boards:
         for entry in sorted(board.entries, key=lambda entry: entry.contender):
             for found in entry.techniques:
-                place = f"{found.name} ({found.file}:{found.line})"
+                place = f"{found.name} ({PurePosixPath(found.file).name}:{found.line})"
                 cited.setdefault((board.op, entry.contender), {}).setdefault(found.name, place)
+    families = grouped(cited, lambda key: (key[1], ", ".join(cited[key].values())))
     rows: list[Row] = [
-        [op, names.get(contender, contender), ", ".join(places.values())]
-        for (op, contender), places in cited.items()
+        [words.listing((op for op, _ in keys), 3), names.get(contender, contender), places]
+        for (contender, places), keys in families.items()
     ]
-    columns = [text_column("Operation"), text_column("Contender", 1.5), text_column("Techniques", 4)]
+    columns = [text_column("Operation", 1.3), text_column("Contender", 1.3), text_column("Techniques", 4)]
     caption = "Techniques found in each ranked kernel’s code, never in its comments, with file and line."
-    return Table(caption, columns, rows, compact=True)
+    return Table(caption, columns, rows, compact=True, dense=True)
 
 
 def history(study: Study, stored: list[Sweep]) -> Section:

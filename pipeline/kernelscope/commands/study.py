@@ -1,0 +1,66 @@
+"""`kernelscope study [FOLDER]`: publish a folder of bundles as a PDF, and in the README."""
+
+import argparse
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from kernelscope.output.names import case_title
+from kernelscope.output.tables import one_line
+from kernelscope.records import Case
+from kernelscope.report import read_options, readme, words
+from kernelscope.report.bundled import bundled_study
+from kernelscope.report.outline import compose
+from kernelscope.report.staleness import stale_cases
+from kernelscope.report.study import Study
+from kernelscope.report.writing import write_files
+from kernelscope.tracking import Store
+
+README = Path("README.md")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path("reports/study"),
+        metavar="FOLDER",
+        help="holds the bundles, and gets the report (default: %(default)s)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder, store = arguments.folder, Store()
+    options = read_options({"folder": str(folder)})
+    with bundled_study(folder) as (study, journals):
+        for journal in journals:
+            store.add(journal)
+        stale = stale_cases(study.scores)
+        print(*write_files(study, compose(study, [], options, stale), options), sep="\n")
+        _update_readme(study, folder)
+    _list_stale(stale)
+    return 0
+
+
+def _update_readme(study: Study, folder: Path) -> None:
+    link = None
+    if svg := readme.figure(study):
+        (folder / readme.FIGURE).write_text(svg, "utf-8")
+        print((folder / readme.FIGURE).absolute())
+        link = quote(os.path.relpath(folder / readme.FIGURE))
+    text = README.read_text("utf-8") if README.exists() else ""
+    if readme.MARKED.search(text):
+        README.write_text(readme.MARKED.sub(lambda _: readme.marked_text(study, link), text), "utf-8")
+        print(README.absolute())
+    else:
+        print(f"No {README} here has {readme.OPENING} and {readme.CLOSING}, so none was changed.")
+
+
+def _list_stale(cases: list[Case]) -> None:
+    if not cases:
+        print("No case is stale: every built-in kernel’s source is that which was measured.")
+        return
+    print(f"The source of {words.counted(len(cases), 'case')} has changed since it was measured:")
+    for case in cases:
+        print(one_line(f"  stale: {case_title(case)} on {case.gpu}"))

@@ -1,0 +1,206 @@
+"""Each claim of the published comparison, judged by the stored runs. None where they do not bear on it."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kernelscope.analysis.scores import Score
+from kernelscope.analysis.statistics import Estimate, verdict
+from kernelscope.report import words
+from kernelscope.report.pairing import precision_pairs, speedup_across
+from kernelscope.report.palette import look
+from kernelscope.report.publication import LANGUAGES, Match
+from kernelscope.report.sections.counters import counters_of
+from kernelscope.report.sections.highlights import pct_of_dram
+from kernelscope.report.standings import combined, mean, speedup_over
+from kernelscope.report.study import Contest, largest
+
+HOLDS, IN_PART, FAILS, OPEN = "holds", "holds in part", "does not hold", "undecided"
+TILE_LANGUAGES = LANGUAGES[1:]
+# The ends of the published ranges, which a claim must reach to hold.
+LEAST_ADD_GAP = 86 / 68
+LEAST_MATMUL_GAP = 10
+LEAST_PRECISION_GAIN = 10
+SAME_POINTS = 5  # throughputs repeat to a few points between captures
+
+
+class Judgement(NamedTuple):
+    claim: str
+    measured: str
+    verdict: str
+    reason: str
+
+
+def vector_add(matched: list[Match], _: list[Contest]) -> Judgement | None:
+    contests = _exact(matched, "vector_add")
+    if not (gap := _cuda_gap(contests)):
+        return None
+    cuda, others = (
+        words.percent_span(map(pct_of_dram, _scores(contests, n))) for n in (["cuda"], TILE_LANGUAGES)
+    )
+    found = _judge_gap(gap, LEAST_ADD_GAP)
+    return Judgement(
+        "CUDA vector add reaches 36–68% of DRAM bandwidth, against 86–92% for Triton and Helion",
+        f"CUDA {cuda}; Triton and Helion {others}",
+        found,
+        words.sentences(
+            f"Vector add. {_gap_sentence(gap, contests)}",
+            _cause(found, "the kernel, which there loads one element at a time"),
+        ),
+    )
+
+
+def matmul(matched: list[Match], every_contest: list[Contest]) -> Judgement | None:
+    contests = _exact(matched, "bmm")
+    if not (gap := _cuda_gap(contests)):
+        return None
+    reach = words.percent_span(score.pct_of_limit for score in _scores(contests, TILE_LANGUAGES))
+    found = _judge_gap(gap, LEAST_MATMUL_GAP)
+    return Judgement(
+        "CUDA matmul is 10–100× slower than Triton and Helion, which run near peak",
+        f"CUDA takes {words.times(gap.value)} the time; Triton and Helion reach {reach} of the limit",
+        found,
+        words.sentences(
+            f"Matmul. {_gap_sentence(gap, contests)}",
+            "The published CUDA kernel multiplies 16×16 tiles without tensor cores, while Triton and Helion",
+            "run fp32 as TF32 unless told otherwise.",
+            _published_reach(matched),
+            _share_of_precision(matched),
+            _share_of_algorithm(every_contest),
+            _cause(found, "the algorithm and the precision"),
+        ),
+    )
+
+
+def softmax(matched: list[Match], _: list[Contest]) -> Judgement | None:
+    match = next((m for m in matched if m.published.sm_pct and "triton" in m.contest.entries), None)
+    if match is None:
+        return None
+    published, triton = match.published, match.contest.entries["triton"]
+    call, ms = counters_of(triton), published.ms
+    sm_pct = call.metrics.get("sm_pct") if call else None
+    busy = f"{words.percent(sm_pct)} SM throughput by the counters" if sm_pct else "no counters"
+    found = OPEN if not sm_pct else HOLDS if sm_pct >= published.sm_pct["triton"] - SAME_POINTS else FAILS
+    return Judgement(
+        f"Triton’s fp16 softmax reaches {words.percent(published.sm_pct['triton'])} compute throughput",
+        f"{busy}; {words.percent(pct_of_dram(triton))} of DRAM bandwidth",
+        found,
+        "Softmax. Compute throughput says how busy the SMs are, and not how soon they finish: in the "
+        f"published figures, that kernel takes {words.times(ms['triton'] / ms['helion'])} the time of "
+        f"Helion’s, which is at {words.percent(published.sm_pct['helion'])}. Our Triton kernel takes "
+        f"{words.duration(triton.time_us)}, against the published {words.duration(1e3 * ms['triton'])}.",
+    )
+
+
+def mixed_precision(matched: list[Match], _: list[Contest]) -> Judgement | None:
+    pairs = precision_pairs([match.contest for match in matched if match.op == "bmm"])
+    gains = {name: gain for name in LANGUAGES if (gain := speedup_across(pairs.get("fp16", []), name))}
+    if not gains:
+        return None
+    reached = [name for name, gain in gains.items() if gain >= LEAST_PRECISION_GAIN]
+    found = HOLDS if len(reached) == len(gains) else IN_PART if reached else FAILS
+    in_tf32 = [pair for pair in pairs.get("tf32", []) if any(pair[0] is full for full, _ in pairs["fp16"])]
+    tf32 = mean(speedup_across(in_tf32, name) for name in gains)
+    each = words.listing(f"{words.times(gain)} in {look(name).name}" for name, gain in gains.items())
+    return Judgement(
+        "Mixed precision is 10–30× faster on tensor cores",
+        f"bmm in fp16 over IEEE fp32: {each}",
+        found,
+        words.sentences(
+            f"Mixed precision. fp16 has {words.span(gains.values(), words.times)} the speed of IEEE fp32.",
+            f"TF32 alone gives {words.times(tf32)}." if tf32 else None,
+            "Every language gains, so the cause is the precision and not the language."
+            if found == HOLDS and len(gains) == len(LANGUAGES)
+            else None,
+        ),
+    )
+
+
+CLAIMS = (vector_add, matmul, softmax, mixed_precision)
+
+
+def _exact(matched: list[Match], op: str) -> list[Contest]:
+    return [m.contest for m in matched if m.op == op and m.is_exact and _rivals(m.contest, m.contest)]
+
+
+def _scores(contests: Iterable[Contest], frameworks: Iterable[str]) -> list[Score]:
+    return [c.entries[name] for c in contests for name in frameworks if name in c.entries]
+
+
+def _rivals(first: Contest, second: Contest) -> tuple[Score, Score] | None:
+    """CUDA in the first, and the faster of Triton and Helion in the second."""
+    best = min(_scores([second], TILE_LANGUAGES), key=lambda score: score.time_us or 0, default=None)
+    return (first.entries["cuda"], best) if best and "cuda" in first.entries else None
+
+
+def _cuda_gap(contests: list[Contest]) -> Estimate | None:
+    return combined([speedup_over(pair[1], pair[0]) for c in contests if (pair := _rivals(c, c))])
+
+
+def _judge_gap(gap: Estimate, least: float) -> str:
+    """Part of a gap is there when half of it is, on the scale of ratios."""
+    if gap.low is None or gap.high is None:
+        return OPEN
+    if gap.low >= least:
+        return HOLDS
+    if gap.high < math.sqrt(least):
+        return FAILS
+    return IN_PART if verdict(gap) == "faster" else OPEN
+
+
+def _gap_sentence(gap: Estimate, contests: list[Contest]) -> str:
+    return (
+        f"At equal precision CUDA takes {words.times(gap.value)} the time of the faster of Triton and "
+        f"Helion, in the geometric mean over {words.counted(len(contests), 'configuration')}."
+    )
+
+
+def _cause(found: str, cause: str) -> str | None:
+    return (
+        f"The published gap therefore comes from {cause}, and not from the language."
+        if found == FAILS
+        else None
+    )
+
+
+def _published_reach(matched: list[Match]) -> str | None:
+    """In fp16, where there is no doubt about the precision."""
+    rates = [
+        (work.flops / match.published.ms[name] / 1e9, match.contest.entries[name].tflops or 0)
+        for match in matched
+        if match.op == "bmm" and match.published.dtype == "fp16"
+        if (work := match.contest.workload.work) and work.flops
+        for name in TILE_LANGUAGES
+        if name in match.contest.entries
+    ]
+    if not rates:
+        return None
+    theirs, ours = (words.span(side, words.number) for side in zip(*rates, strict=True))
+    return f"In fp16, the published times of those two come to {theirs} TFLOP/s, and ours to {ours}."
+
+
+def _share_of_precision(matched: list[Match]) -> str | None:
+    pairs = precision_pairs([match.contest for match in matched if match.op == "bmm"]).get("tf32", [])
+    unequal = filter(None, (_rivals(*pair) for pair in pairs))
+    ratio = mean(cuda.time_us / other.time_us for cuda, other in unequal if cuda.time_us and other.time_us)
+    return (
+        f"Our CUDA in IEEE fp32 takes {words.times(ratio)} the time of those two in TF32." if ratio else None
+    )
+
+
+def _share_of_algorithm(contests: list[Contest]) -> str | None:
+    """The ladder's step `tiled` is the published algorithm."""
+    tiled = [
+        (contest, score)
+        for contest in contests
+        for score in contest.scores
+        if score.ranked and score.case.contender == "cuda/tiled" and score is not contest.entries["cuda"]
+    ]
+    if not tiled:
+        return None
+    contest = largest(contest for contest, _ in tiled)
+    slow, fast = next(score for c, score in tiled if c is contest), contest.entries["cuda"]
+    return (
+        f"Within CUDA, on {contest.name}, plain tiles take {words.times(speedup_over(fast, slow).value)} "
+        f"the time of {fast.case.variant}."
+    )
