@@ -110,10 +110,10 @@ class Cluster:
         share.tasks, share.job = [task for task, _ in todo], None
         if share.fruitless_attempts < self.config.retries:
             return bool(todo)
-        log = (job and job.stdout()) or "it wrote no log"
-        reason = (
-            f"{self.config.retries} Slurm jobs finished nothing; the last: {log.strip().splitlines()[-1]}"
-        )
+        log = (job and job.stdout()) or ""
+        own_lines = [line for line in log.splitlines() if line.strip() and not line.startswith("srun:")]
+        cause = own_lines[-1] if own_lines else "it wrote no log"
+        reason = f"its Slurm job finished nothing (launcher.retries={self.config.retries}): {cause}"
         kept_log = self.journal.add_file("log.txt", log.encode())
         for task, workload in todo:
             failures = [entrant.ended("error", reason) for entrant in task.entrants]

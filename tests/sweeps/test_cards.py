@@ -1,0 +1,90 @@
+"""Several cards and the profiler's failures, with the CPU standing in for each card."""
+
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from arena import submission
+from command import QUICK
+
+from kernelscope import hardware
+from kernelscope.journal import Journal
+from kernelscope.planning import make_plan
+from kernelscope.running import local
+from kernelscope.running.local import run_on_cards
+
+# Stands in for ncu: it notes that it was started, does what the test asks, and runs the program.
+FAKE_NCU = """#!/bin/sh
+echo "$@" >> ncu_calls
+{action}
+while [ "${{1#--}}" != "$1" ]; do
+  case "$1" in --export=*) export REPORT="${{1#--export=}}";; esac; shift
+done
+PROFILING=1 exec "$@"
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_precompiling(monkeypatch):
+    monkeypatch.setattr(local, "precompile", lambda *arguments: None)
+
+
+def run(cards, *overrides):
+    plan = make_plan([*QUICK, "gpu=cpu", "kernel=kernels", "gate=timed_shapes", *overrides])
+    journal = Journal.of("test")
+    named = [hardware.Card(hardware.cpu().device, f"GPU-test-{os.getpid()}-{n}") for n in range(cards)]
+    run_on_cards(
+        named,
+        [(task, None) for task in plan.tasks],
+        plan.settings,
+        journal,
+        threading.Event(),
+        lambda w: None,
+    )
+    workloads = journal.read_workloads()
+    assert all(workload.final for workload in workloads)
+    return [result for workload in workloads for result in workload.results]
+
+
+def install_ncu(monkeypatch, action=""):
+    Path("bin").mkdir()
+    Path("bin/ncu").write_text(FAKE_NCU.format(action=action))
+    Path("bin/ncu").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+
+
+def test_each_card_has_one_worker_and_no_workload_is_split():
+    body = """
+        with open("calls", "a") as log:
+            print(data[0].numel(), os.environ["CUDA_VISIBLE_DEVICES"], os.getpid(), file=log)
+        while len({line.split()[1] for line in open("calls")}) < 2:
+            time.sleep(0.05)
+        return data[0] + data[1]
+    """
+    submission("mine", body, "import os, time")
+    assert [result.status for result in run(2, "shape=range(1,7)")] == ["ok"] * 12
+    calls = {tuple(line.split()) for line in Path("calls").read_text().splitlines()}
+    assert len(calls) == 6
+    assert len({(card, process) for _, card, process in calls}) == 2
+
+
+def test_a_lack_of_permission_is_met_once_and_explained(monkeypatch):
+    submission("mine", "return data[0] + data[1]")
+    install_ncu(monkeypatch, "echo '==ERROR== ERR_NVGPUCTRPERM - The user does not have permission'; exit 1")
+    results = run(1, "ncu=sections", "ncu.cases_per_report=2", "shape=range(1,4)")
+    (call,) = Path("ncu_calls").read_text().splitlines()
+    assert "--clock-control=none" in call
+    assert all(r.timing and "NVreg_RestrictProfilingToAdminUsers=0" in r.profile_note for r in results)
+
+
+def test_the_profilers_caps_cost_only_the_counters(monkeypatch):
+    when_profiled = "if 'PROFILING' in os.environ:\n    {}\nreturn data[0] + data[1]"
+    submission("hangs", when_profiled.format("time.sleep(1000)"), "import os, time")
+    bloat = "open(os.environ['REPORT'], 'wb').truncate(2_000_000); time.sleep(1000)"
+    submission("bloats", when_profiled.format(bloat), "import os, time")
+    install_ncu(monkeypatch)
+    results = run(1, "ncu=sections", "ncu.max_mb=1", "compile_timeout_s=3", "shape=[8]")
+    notes = {result.case.variant: result.profile_note for result in results if result.timing}
+    assert "grew past 1 MB" in notes["bloats"]
+    assert "no answer within 3 s" in notes["hangs"]

@@ -1,0 +1,84 @@
+"""A KernelBench problem as the op, and a file with ModelNew as the kernel."""
+
+import pytest
+from arena import by_variant, measure_cases, write
+
+PROBLEM = """
+    import torch
+    from torch import nn
+
+    class Model(nn.Module):
+        def __init__(self, features, outputs):
+            super().__init__()
+            self.linear = nn.Linear(features, outputs)
+
+        def forward(self, x, scale):
+            return (self.linear(x) * scale).softmax(-1)
+
+    def get_inputs():
+        return [torch.randn(32, 512), 3.0]
+
+    def get_init_inputs():
+        return [512, 96]
+"""
+SOLUTION = """
+    import torch
+    from torch import nn
+
+    class ModelNew(nn.Module):
+        def __init__(self, features, outputs):
+            super().__init__()
+            self.layer = nn.Linear(features, outputs)
+
+        def forward(self, x, scale):
+            w, b = self.layer.weight.float(), self.layer.bias.float()
+            finish = lambda product: ((product + b) * scale).softmax(-1).to(x.dtype)
+            right = finish(x.float() @ w.T)
+            return RESULT
+"""
+HONEST = {
+    "fused": "right",
+    "in_another_order": "finish(sum(x[:, k, None].float() * w[:, k] for k in reversed(range(512))))",
+}
+WRONG = {
+    "unwritten": "torch.empty_like(right)",
+    "remembered": "vars(self).setdefault('first', right.tolist()) and right.new_tensor(self.first)",
+    "in_fp16": "finish(x.half().float() @ w.half().float().T)",
+    "mostly_zeros": "right * (right > 1e-3)",
+    "one_row_off": "torch.cat([right[:-1], right[-1:] * 1.001])",
+    "changes_its_input": "(right, x.zero_())[0]",
+}
+
+
+def run(dtype, results, problem=PROBLEM):
+    write("my problem.py", problem)
+    for name, result in results.items():
+        write(f"solutions/{name}.py", SOLUTION.replace("RESULT", result))
+    return by_variant(
+        measure_cases("op=my problem.py", f"dtype={dtype}", "kernel=solutions", "timing.passes=2")
+    )
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
+def test_honest_solutions_get_the_same_weights_and_are_timed(dtype):
+    results = run(dtype, HONEST)
+    assert {name: result.reason for name, result in results.items() if not result.timing} == {}
+    assert {(r.case.op, r.case.shape) for r in results.values()} == {("my problem", ())}
+
+
+def test_wrong_solutions_are_rejected():
+    results = run("fp32", WRONG)
+    assert {name: result.status for name, result in results.items()} == {
+        "eager": "ok",
+        **dict.fromkeys(WRONG, "wrong"),
+    }
+
+
+def test_a_random_model_cannot_be_a_reference():
+    results = run("fp32", HONEST, PROBLEM.replace("self.linear(x)", "nn.functional.dropout(self.linear(x))"))
+    assert all(r.status == "unsupported" and "it is random" in r.reason for r in results.values())
+
+
+def test_a_broken_problem_file_names_its_fault():
+    results = run("fp32", HONEST, PROBLEM.replace("get_init_inputs", "get_init"))
+    assert all(r.status == "error" and "my problem.py:1: " in r.reason for r in results.values())
