@@ -29,7 +29,10 @@ def run(*arguments, typed=""):
 
 
 def test_a_breakpoint_in_a_triton_kernel_shows_its_values():
-    launch, source = entry("launch.json", "Triton"), ROOT / "kernels/softmax/triton_online.py"
+    launch, source = (
+        entry("launch.json", "Triton"),
+        ROOT / "pipeline/kernelscope/kernels/softmax/triton_online.py",
+    )
     line = source.read_text().partition("weights = tl.exp")[0].count("\n") + 1
     typed = f"tbreak {source}:{line}\ncontinue\np 'columns', int(values.shape[1])\ncontinue\nquit\n"
     done = run("-m", "pdb", "-m", launch["module"], *launch["args"], typed=typed)

@@ -42,7 +42,8 @@ def test_the_core_kernels_use_what_each_card_has(printed, arch):
         # Our CUDA kernel for the TMA is built on wgmma, which only Hopper has.
         uses_tma = is_product and (arch == "sm_90a" or (arch == "sm_100" and case["framework"] == "triton"))
         assert (case["status"], code["arch"].rstrip("a")) == ("compiled", arch.rstrip("a"))
-        assert (code["tensor_cores"], code["tma"], code["spill_bytes"]) == (is_product, uses_tma, 0), case
+        assert (code["tensor_cores"], code["tma"]) == (is_product, uses_tma), case
+        assert code["spill_bytes"] == 0, case
         assert code["widest_load_bytes"] == (None if uses_tma else 16), case
         assert 0 < code["registers"] <= 255
         assert (

@@ -21,7 +21,7 @@ def locate(
     return row * width + column, (row < rows) & (column < width)
 
 
-def configs(problem: Problem, inputs: tl.tensor) -> list[Config]:
+def configs(problem: Problem, inputs: int) -> list[Config]:
     return [{"ROWS": t.rows, "COLUMNS": t.columns, "num_warps": t.warps} for t in tiles(problem, inputs)]
 
 

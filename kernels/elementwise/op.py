@@ -132,6 +132,12 @@ class Silu(Sigmoid):
 
 
 class Gelu(Approximated):
+    def baseline(self, *inputs: Tensor, out: Tensor) -> Tensor:
+        if out.is_cuda:
+            return self.eager(*inputs)
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):  # oneDNN makes NaN of infinity
+            return self.eager(*inputs)
+
     def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
         """On the left 1 + erf cancels, so its error is absolute. Past -8 it is zero."""
         cancelled = APPROXIMATION / 2 * (-inputs[0]).clamp(0, 8)

@@ -40,6 +40,7 @@ FOR_FEW_ROWS = [
     (16, 512, 4, 1),
 ]
 FOR_SOME_ROWS = [(128, 128, 5, 1), (128, 128, 3, 2), (64, 128, 4, 2), (64, 256, 4, 1), (64, 128, 4, 1)]
+LARGEST_STAGE_BY_POINTERS = 32 << 10  # beyond this its addresses spill from the registers
 LONG_K = 1024  # below this, a second kernel costs more than sharing K gains
 
 
@@ -56,8 +57,10 @@ def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
     """A descriptor store goes through shared memory, a tile at a time in `store_pieces` pieces."""
 
     def fits(tile: Tile) -> bool:
-        staged = tile.m * tile.n * problem.itemsize // store_pieces if uses_descriptors(problem) else 0
-        return tile.stages * (tile.m + tile.n) * tile.k_bytes + staged < problem.target.shared_memory_bytes
+        stage, room = (tile.m + tile.n) * tile.k_bytes, problem.target.shared_memory_bytes
+        if uses_descriptors(problem):
+            return tile.stages * stage + tile.m * tile.n * problem.itemsize // store_pieces < room
+        return tile.stages * stage < room and stage <= LARGEST_STAGE_BY_POINTERS
 
     tensor_cores = problem.precision.name != "fp32"
     *larger, smallest = FOR_TENSOR_CORES if tensor_cores else FOR_FMA_PIPE

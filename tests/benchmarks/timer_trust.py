@@ -11,8 +11,6 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-import torch
-
 from kernelscope.analysis.scores import score_workload
 from kernelscope.devices import open_backend
 from kernelscope.planning import make_plan

@@ -13,12 +13,30 @@ SHAPES = {
     "softmax": "[16,1024]",
     "softmax_backward": "[16,1024]",
     "bmm": "[2,64,512,64]",
+    "silu": "[16,512]",
+    "mul": "[16,512]",
+    "layer_norm": "[16,512]",
+    "rope": "[2,16,4,64]",
+    "attention": "[2,2,64,32]",
+    "conv2d": "[2,12,12,16,32,3,3]",
+    "max_pool2d": "[2,12,12,32]",
 }
 DEFINITIONS = {
     "vector_add": "def op(a, b): return a + b",
     "softmax": "def op(x): return x.softmax(-1)",
     "softmax_backward": "def op(dy, y): return y * (dy - (y * dy).sum(-1, keepdim=True))",
     "bmm": "def op(a, b): return a @ b",
+    "silu": "def op(x): return x * x.sigmoid()",
+    "mul": "def op(a, b): return a * b",
+    "layer_norm": "def op(x, w, b): return torch.layer_norm(x, w.shape, w, b)",
+    "rope": """
+def op(x, cos, sin):
+    turned = torch.complex(*(half.double() for half in x.chunk(2, -1))) * (cos + 1j * sin.double())[:, None]
+    return torch.cat([turned.real, turned.imag], -1).to(x.dtype)""",
+    "attention": "def op(q, k, v): return (q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) @ v",
+    "conv2d": """
+def op(x, w): return torch.conv2d(x.movedim(3, 1), w.movedim(3, 1), padding=1).movedim(1, 3).contiguous()""",
+    "max_pool2d": "def op(x): return torch.max_pool2d(x.movedim(3, 1), 3, 2, 1).movedim(1, 3).contiguous()",
 }
 HELPERS = """
 state = {"calls": 0}
@@ -29,7 +47,8 @@ def around(out, shift): return out.as_strided((1,), (1,), out.storage_offset() +
 START = "*inputs, out = data\nstate['calls'] += 1\n"
 WRITTEN = "out.copy_(right(*inputs))\n"
 PLACE = r"the first at \[[\d, ]+\]; at \[[\d, ]+\] it gave"
-AMOUNT = PLACE + r" \S+ for \S+, [\d,.]+ times the error allowed"
+EXCESS = r", [\d,.]+ times the error allowed"
+AMOUNT = PLACE + r" \S+ for \S+" + EXCESS
 
 # name: (body, what the reason must say)
 WRONG = {
@@ -102,6 +121,12 @@ return (y * dy - y * sum((y * dy).flip(-1).split(1, -1))).to(out.dtype)""",
     "bmm": """
 a, b = (x.float() for x in inputs)
 return sum(a[..., k, None] * b[:, None, k] for k in reversed(range(a.shape[-1]))).to(out.dtype)""",
+    "layer_norm": """
+x, w, b = (x.float() for x in inputs)
+def mean(x): return sum(x.flip(-1).split(1, -1)) / x.shape[-1]
+centred = x - mean(x)
+return (centred * (mean(centred.square()) + 1e-5).rsqrt() * w + b).to(out.dtype)""",
+    "attention": "return right(inputs[0], inputs[1].flip(2), inputs[2].flip(2))",
 }
 HONEST = {
     "into_the_buffer": WRITTEN + "return out",
@@ -129,7 +154,8 @@ def verdicts(op):
 def test_a_wrong_kernel_is_rejected_with_its_cause(op, kind):
     result = verdicts(op)[kind]
     assert result.status == "wrong", result.reason
-    assert re.search(WRONG[kind][1], result.reason), result.reason
+    is_exact = op == "max_pool2d"  # so no error is allowed
+    assert re.search(WRONG[kind][1].replace(EXCESS, "" if is_exact else EXCESS), result.reason), result.reason
     assert result.timing is None
 
 
@@ -143,9 +169,10 @@ def test_the_baseline_is_measured_unharmed_among_them(op):
 @pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize("op", SHAPES)
 def test_honest_kernels_are_accepted(op, dtype):
-    results = run(op, dtype, HONEST | {"in_another_order": IN_ANOTHER_ORDER[op]}, "timing.passes=1")
+    bodies = HONEST | ({"in_another_order": IN_ANOTHER_ORDER[op]} if op in IN_ANOTHER_ORDER else {})
+    results = run(op, dtype, bodies, "timing.passes=1")
     assert {name: result.reason for name, result in results.items() if result.status != "ok"} == {}
-    assert len(results) == 6
+    assert len(results) == 1 + len(bodies)
 
 
 @pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])

@@ -73,6 +73,7 @@ def test_memcheck_passes_our_kernel_and_reports_a_stray_read():
 
 
 @needs("ncu")
+@pytest.mark.xdist_group("the profiler")
 def test_capture_options_reach_the_profile():
     options = ("ncu.sections=[MemoryWorkloadAnalysis]", "ncu.metrics=[lts__t_sectors.sum]", "ncu.source=true")
     status, output = kernelscope(*SWEEP, *SOFTMAX, "framework=triton", *options, "ncu.kernels=resident")
@@ -88,6 +89,7 @@ def test_capture_options_reach_the_profile():
 
 
 @needs("ncu")
+@pytest.mark.xdist_group("the profiler")
 def test_an_unknown_metric_is_refused_before_anything_is_measured():
     status, output = kernelscope(*SWEEP, *SOFTMAX, "framework=torch", "ncu.metrics=[lts__t_sektors.sum]")
     assert status == 2, output

@@ -44,6 +44,7 @@ def test_a_script_passes_its_check(overrides, capsys):
 
 
 @pytest.mark.skipif(not find_tool("ncu"), reason="no ncu")
+@pytest.mark.xdist_group("the profiler")
 def test_its_ncu_command_captures_the_call_and_nothing_else(capsys):
     name, command = script(f"{SOFTMAX} framework=cuda", capsys)
     status, output = run(find_tool("ncu"), *command[1:-2], sys.executable, name)

@@ -41,7 +41,8 @@ def test_each_op_passes_the_gate_in_each_language(name):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", FLOAT_OPS)
 def test_pytorch_passes_every_probe(name, dtype):
-    assert fault_of(OPS[name], dtype, OPS[name].eager) is None
+    op = OPS[name]
+    assert fault_of(op, dtype, lambda *inputs: op.baseline(*inputs, out=torch.empty_like(inputs[0]))) is None
 
 
 @pytest.mark.skipif(ON_GPU, reason="there the gate's test compiles them")

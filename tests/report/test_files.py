@@ -85,7 +85,7 @@ def test_users_names_stay_text(read_pdf):
 
 def test_a_label_in_any_script_gives_a_valid_figure():
     chart = row_chart(["核\x1b心"], [Panel("Time (µs)", {"user": [1.0]})])
-    assert "核 心" in figure_texts(chart)[0]
+    assert "核 心" in "".join(ElementTree.fromstring(chart).itertext())
 
 
 def test_the_renderer_fetches_nothing(read_pdf, tmp_path):

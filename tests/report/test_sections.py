@@ -159,7 +159,7 @@ def test_a_file_that_ops_share_is_counted_once():
     sweep = f.sweep(*(made.measured(op, "fp16", (1 << 28,)) for op in ("sin", "cos")))
     text = section_text(sweep, "What each language costs")
     assert "3 in CUDA" in text
-    assert "sin and cos 3 2 2" in text
+    assert "sin and cos – 3 2 2" in text
 
 
 def test_scaling_holds_the_other_dimensions_where_the_sweep_did():

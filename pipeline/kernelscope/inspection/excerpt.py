@@ -112,11 +112,11 @@ class Excerpt:
         if name in module.names or name not in module.setters:
             return module.names.get(name, name)
         imports = [statement for statement in module.setters[name] if isinstance(statement, Import)]
-        for statement in imports:
-            for alias in (alias for alias in statement.names if _bound_by(alias) == name):
-                own = _is_own(statement, alias)
+        for line in imports:
+            for alias in (alias for alias in line.names if _bound_by(alias) == name):
+                own = _is_own(line, alias)
                 module.names[name] = (
-                    self._copy_import(module, statement, alias) if own else self._import(statement, alias)
+                    self._copy_import(module, line, alias) if own else self._import(line, alias)
                 )
         if not imports:
             module.names[name] = self.claim(name)

@@ -1,6 +1,7 @@
 """Launch a function of a .cu file on PyTorch's tensors and current stream."""
 
 import ctypes
+import os
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from kernelscope.kernel import Problem
 from kernelscope.target import target_of
-from kernelscope.toolchain.nvrtc import Compiled, compile_file
+from kernelscope.toolchain.nvrtc import DEBUG_VARIABLE, Compiled, compile_file
 from kernelscope.toolchain.observed import Binary, announce, is_compiling_only, is_observed
 
 C_TYPES = {
@@ -76,7 +77,7 @@ class CudaFunction:
         self.source, self.name = (Path(beside).parent / file).resolve(), name
 
     def ptx(self, arch: str, defines: Mapping[str, object]) -> str:
-        return _compiled(self.source, arch, tuple(defines.items())).ptx
+        return _compiled(self.source, arch, _settings(defines)).ptx
 
     def __call__(
         self,
@@ -89,7 +90,7 @@ class CudaFunction:
         """On meta tensors, which hold no data, this only compiles."""
         first = args[0].tensor if isinstance(args[0], TensorMap) else args[0]
         assert isinstance(first, Tensor), "the first argument says which device to run on"
-        device, settings = first.device, tuple((defines or {}).items())
+        device, settings = first.device, _settings(defines or {})
         if device.type == "cpu":
             raise ValueError(f"{self.name} is a CUDA kernel, and its tensors are on the CPU")
         arch = target_of(device).arch
@@ -104,6 +105,11 @@ class CudaFunction:
         stream = torch.cuda.current_stream(device).cuda_stream
         geometry = (*_xyz(grid), *_xyz(block), shared_bytes)
         checked(driver.cuLaunchKernel(function, *geometry, stream, ctypes.addressof(table), 0))
+
+
+def _settings(defines: Mapping[str, object]) -> Defines:
+    """A debug build has a macro of its own, which keeps it apart in the caches below."""
+    return (*defines.items(), *[(DEBUG_VARIABLE, 1)] * bool(os.environ.get(DEBUG_VARIABLE)))
 
 
 def _as_argument(arg: Tensor | TensorMap | int) -> Any:

@@ -29,7 +29,7 @@ def figures(contests: list[Contest]) -> list[Figure | None]:
 def _one_at_a_time(contests: list[Contest]) -> Figure | None:
     """Where the sweep varied one dimension and held the others, in the dtype that has the most shapes."""
     dtype, group = max(by_dtype(contests).items(), key=lambda item: len(item[1]))
-    panels = {}
+    panels: dict[str, Series] = {}
     for index, name in enumerate(_dimension_names(group[0].case)):
         held, line = max(grouped(group, partial(_held, index)).items(), key=lambda item: len(item[1]))
         if len(line) >= LEAST_SHAPES and len(group[0].case.shape) > 1 and len(panels) < MOST_PANELS:
