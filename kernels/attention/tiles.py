@@ -22,7 +22,13 @@ class Tile(NamedTuple):
 # several blocks on an SM, one's softmax beside another's products. A large head wants the largest tile.
 FOR_16_BITS = {
     64: [Tile(128, 64, 8, 3), Tile(128, 128, 4, 3), Tile(64, 128, 4, 3), Tile(64, 64, 4, 3)],
-    128: [Tile(128, 128, 8, 3), Tile(128, 64, 8, 2), Tile(128, 64, 8, 3), Tile(64, 64, 4, 2)],
+    128: [
+        Tile(128, 128, 8, 3),
+        Tile(128, 64, 8, 2),
+        Tile(128, 64, 8, 3),
+        Tile(64, 64, 4, 2),
+        Tile(64, 64, 4, 3),
+    ],
     256: [Tile(128, 64, 8, 2), Tile(64, 32, 4, 2)],
 }
 FOR_TF32 = {

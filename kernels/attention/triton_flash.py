@@ -36,7 +36,7 @@ def address(
         offsets = start + first + (columns.to(tl.int64) * tokens + rows)
     else:
         offsets = start + tl.cast(first, tl.int64) * SIZE + (rows * SIZE + columns)
-    return offsets, (rows < tokens - first) & (columns < SIZE)
+    return offsets, (first >= 0) & (rows < tokens - first) & (columns < SIZE)
 
 
 @triton.jit
@@ -54,17 +54,33 @@ def load_rows(
 
 
 @triton.jit
-def absorb(
-    state: tl.tuple, scores: tl.tensor, values: tl.tensor, scale: float, PRECISION: tl.constexpr
-) -> tl.tuple:
+def mix(state: tl.tuple, values: tl.tensor, PRECISION: tl.constexpr) -> tl.tuple:
+    peak, total, weights, shrink, mixed = state
+    mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
+    return peak, total, weights, shrink, mixed
+
+
+@triton.jit
+def weigh(state: tl.tuple, scores: tl.tensor, scale: float) -> tl.tuple:
     """Online softmax: when a tile raises the peak, all that was summed before shrinks to match."""
-    peak, total, mixed = state
+    peak, total, _, _, mixed = state
     new_peak = tl.maximum(peak, tl.max(scores, axis=1) * scale)
     weights = tl.exp2(scores * scale - new_peak[:, None])  # one FMA and one exp2 a score
     shrink = tl.exp2(peak - new_peak)
-    total = total * shrink + tl.sum(weights, axis=1)
-    mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
-    return new_peak, total, mixed
+    return new_peak, total * shrink + tl.sum(weights, axis=1), weights, shrink, mixed
+
+
+@triton.jit
+def absorb(
+    state: tl.tuple, scores: tl.tensor, values: tl.tensor, scale: float,
+    LAG: tl.constexpr, PRECISION: tl.constexpr,
+) -> tl.tuple:  # fmt: skip
+    """With LAG, the tensor cores mix the values of the tile before while this one is weighed."""
+    if LAG:
+        state = weigh(mix(state, values, PRECISION), scores, scale)
+    else:
+        state = mix(weigh(state, scores, scale), values, PRECISION)
+    return state
 
 
 @triton.jit
@@ -72,47 +88,61 @@ def flash_attention(
     q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, heads: tl.tensor, tokens: tl.tensor,
     scale: float, SIZE: tl.constexpr, WIDTH: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
     CAUSAL: tl.constexpr, RAGGED: tl.constexpr, TMA: tl.constexpr, K_TRANSPOSED: tl.constexpr,
-    PRECISION: tl.constexpr,
+    LAG: tl.constexpr, PRECISION: tl.constexpr,
 ) -> None:  # fmt: skip
     head, top = locate(heads, tokens, QUERIES)
     queries = load_rows(q, head, top, tokens, SIZE, QUERIES, WIDTH, TMA, False)
-    state = (  # for each query: its peak score, the sum of its weights, and their sum with the values
-        tl.full((QUERIES,), -float("inf"), tl.float32),
-        tl.zeros((QUERIES,), tl.float32),
-        tl.zeros((QUERIES, WIDTH), tl.float32),
+    state = (
+        tl.full((QUERIES,), -float("inf"), tl.float32),  # each query's peak score
+        tl.zeros((QUERIES,), tl.float32),  # the sum of its weights
+        tl.zeros((QUERIES, KEYS), tl.float32),  # the last tile's weights
+        tl.zeros((QUERIES,), tl.float32),  # by how much that tile shrank the earlier ones
+        tl.zeros((QUERIES, WIDTH), tl.float32),  # the weighted sum of the values
     )
+    end = tl.minimum(top + QUERIES, tokens) if CAUSAL else tokens
 
     # Most tiles are wholly visible, and pay nothing for a mask.
     unmasked = (top if CAUSAL else tokens) // KEYS * KEYS
     for first in range(0, unmasked, KEYS):
         keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
         scores = tl.dot(queries, keys.T, input_precision=PRECISION)
-        values = load_rows(v, head, first, tokens, SIZE, KEYS, WIDTH, TMA, False)
-        state = absorb(state, scores, values, scale, PRECISION)
+        values = load_rows(v, head, first - LAG * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
+        state = absorb(state, scores, values, scale, LAG, PRECISION)
 
     # The rest cross the diagonal, or the end of the sequence.
     if CAUSAL or RAGGED:
         last_seen = top + tl.arange(0, QUERIES)[:, None] if CAUSAL else tokens - 1
-        end = tl.minimum(top + QUERIES, tokens) if CAUSAL else tokens
         for first in range(unmasked, end, KEYS):
             keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
             scores = tl.dot(queries, keys.T, input_precision=PRECISION)
             scores = tl.where(tl.arange(0, KEYS)[None, :] <= last_seen - first, scores, -float("inf"))
-            values = load_rows(v, head, first, tokens, SIZE, KEYS, WIDTH, TMA, False)
-            state = absorb(state, scores, values, scale, PRECISION)
+            values = load_rows(v, head, first - LAG * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
+            state = absorb(state, scores, values, scale, LAG, PRECISION)
 
-    _, total, mixed = state
+    if LAG:
+        values = load_rows(v, head, (end - 1) // KEYS * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
+        state = mix(state, values, PRECISION)
+    _, total, _, _, mixed = state
     offsets, inside = address(head, top, tokens, SIZE, QUERIES, WIDTH, False)
     tl.store(out + offsets, mixed * (1 / total)[:, None], inside)
 
 
 def candidates(problem: Problem) -> list[Config]:
-    width = padded_head(problem)
-    return [
-        {"QUERIES": tile.queries, "KEYS": tile.keys, "num_warps": tile.warps, "num_stages": tile.stages}
-        | ({"maxnreg": 128} if tile == PAIRED and uses_descriptors(problem) and width <= 128 else {})
-        for tile in tiles(problem)
-    ]
+    width, configs = padded_head(problem), []
+    for tile in tiles(problem):
+        config = {
+            "QUERIES": tile.queries,
+            "KEYS": tile.keys,
+            "num_warps": tile.warps,
+            "num_stages": tile.stages,
+        }
+        on_hopper = problem.target.is_hopper and uses_descriptors(problem) and width <= 128
+        if on_hopper and tile == PAIRED:
+            config["maxnreg"] = 128
+        elif on_hopper and width == 128:  # smaller heads need the registers for more blocks on an SM
+            configs.append(config | {"LAG": True})
+        configs.append(config | {"LAG": False})
+    return configs
 
 
 @kernel(ATTENTION, candidates)

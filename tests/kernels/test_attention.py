@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from arena import DEVICE, ON_GPU
+from arena import DEVICE, ON_GPU, check_cases
 from layer_checks import assert_cases_pass, fault_of, truncated_to_tf32
 
 from kernelscope.errors import Unsupported
@@ -107,6 +107,14 @@ def test_bad_input_is_named(attention):
         attention(torch.zeros(1, 1, 4, 16, device=DEVICE), *torch.zeros(2, 1, 1, 8, 16, device=DEVICE))
     with pytest.raises(Unsupported, match="up to 256, not 320"):
         attention(*torch.zeros(3, 1, 1, 4, 320, device=DEVICE))
+
+
+@pytest.mark.parametrize("causal", ["false", "true"])
+def test_values_that_lag_a_tile_behind(causal):
+    case = ["op=attention", "framework=triton", "dtype=fp16", "shape=[1,1,300,128]", "gate=timed_shapes"]
+    _, lagging = check_cases(*case, f"op.params.causal={causal}")
+    assert lagging.status == "ok", lagging.reason
+    assert lagging.build.config["LAG"] or ON_GPU  # a card may have tuned another choice
 
 
 @pytest.mark.gpu

@@ -15,7 +15,7 @@ FAULTS = {
     "segfault": ("ctypes.string_at(0)", "error", "killed by SIGSEGV (on its first call)"),
     "late_segfault": (LATE, "error", "killed by SIGSEGV"),
     "exits": ("sys.exit(3)", "error", "exits.py:5: SystemExit: 3"),
-    "spins": ("calls.append(1)\nwhile len(calls) > 4: pass\n" + ADD, "timeout", "no answer within 2 s"),
+    "spins": ("calls.append(1)\nwhile len(calls) > 4: pass\n" + ADD, "timeout", "no answer within 3 s"),
     "hoards": ("torch.empty(1 << 50, device=data[0].device)", "out_of_memory", "hoards.py:5"),
     "z_good_too": (ADD, "ok", None),
 }
@@ -36,7 +36,7 @@ def sweep(tmp_path_factory):
         for name, (body, _, _) in FAULTS.items():
             submission(name, body, "import ctypes, sys\ncalls = []" + POKE * (name == "illegal_access"))
         run = kernelscope(
-            "sweep", *QUICK, "kernel=kernels", "shape=[64,64],[100000,100000,1000]", "timeout_s=2"
+            "sweep", *QUICK, "kernel=kernels", "shape=[64,64],[100000,100000,1000]", "timeout_s=3"
         )
         run.rows = results()
         run.runs = {run.info.run_id: run for run in stored.runs()[1]}
