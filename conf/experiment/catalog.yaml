@@ -1,6 +1,7 @@
 # @package _global_
 # The operator catalog. docs/catalog.md describes its ops.
 experiment:
+  max_rounds: 3  # breadth before precision: short calls are slow to reach the noise target
   workloads:
     - op: [abs, neg, cos, sin, exp, rsqrt, sigmoid, tanh, relu, silu, gelu, isnan, isinf, bitwise_not, clamp]
       shapes: [[100000], [1000000], [10000000], [50000000]]

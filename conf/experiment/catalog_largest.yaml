@@ -1,6 +1,7 @@
 # @package _global_
 # The operator catalog, with each op at its largest size only.
 experiment:
+  max_rounds: 3  # breadth before precision: short calls are slow to reach the noise target
   workloads:
     - op: [abs, neg, cos, sin, exp, rsqrt, sigmoid, tanh, relu, silu, gelu, isnan, isinf, bitwise_not, clamp]
       shapes: [[50000000]]

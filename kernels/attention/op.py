@@ -16,7 +16,7 @@ RAGGED_SHAPE = (1, 2, 200, 64)
 # of the products in a score, and of the score itself. Scores and sums must otherwise stay in fp32.
 ROUNDINGS = {
     "fp32": (2, 0, 0, 0),
-    "tf32": (6, 6, 6, 10),  # all operands may be truncated, which also shrinks every score
+    "tf32": (6, 3, 3, 7),  # all operands may be truncated, which also shrinks every score
     "fp16": (2, 3, 3, 0),  # the weights are rounded for the tensor cores, and q may be scaled beforehand
     "bf16": (2, 3, 3, 0),
 }

@@ -93,6 +93,7 @@ class Experiment(Strict, frozen=True):
     workloads: tuple[Workloads, ...] = ()
     framework: tuple[str, ...] = ("torch", "cuda", "triton", "helion")
     timing: tuple[str, ...] = ("cold",)
+    max_rounds: Count | None = None  # read by conf/timing/cold.yaml
 
 
 class Settings(Strict, frozen=True):

@@ -139,3 +139,11 @@ def test_a_fingerprint_follows_the_source_and_ignores_how_it_was_saved():
     assert fingerprint() == clean
     submission("mine", "return data[1] + data[0]")
     assert fingerprint() != clean
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rounds"),
+    [([], 30), (["experiment=catalog"], 3), (["experiment=catalog", "timing.max_rounds=9"], 9)],
+)
+def test_an_experiment_can_cap_the_rounds_and_the_command_line_has_the_last_word(overrides, rounds):
+    assert make_plan(["gpu=cpu", "op=softmax", *overrides]).tasks[0].rules.timing.max_rounds == rounds

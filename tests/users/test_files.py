@@ -130,9 +130,11 @@ def test_a_load_inline_cuda_submission():
         void launch(long a, long b, long out, int count) {
           add<<<(count + 255) / 256, 256>>>((__half*)a, (__half*)b, (__half*)out, count);
         }"""
-        CPP = "#include <torch/extension.h>\\nvoid launch(long, long, long, int);"
+        CPP = """#include <pybind11/pybind11.h>
+        void launch(long, long, long, int);
+        PYBIND11_MODULE(add, m) { m.def("launch", launch); }"""
         flags = ["-U__CUDA_NO_HALF_OPERATORS__"]
-        module = load_inline("add", CPP, CUDA, ["launch"], extra_cuda_cflags=flags, no_implicit_headers=True)
+        module = load_inline("add", CPP, CUDA, extra_cuda_cflags=flags, no_implicit_headers=True)
     '''
     submission(
         "inline", "module.launch(*(x.data_ptr() for x in data), data[2].numel())\nreturn data[2]", header

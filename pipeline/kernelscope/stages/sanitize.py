@@ -22,6 +22,7 @@ def sanitizer_command(tool: str) -> list[str]:
         raise UsageError(f"sanitizer={tool} needs compute-sanitizer; {INSTALL['compute-sanitizer']}")
     # PyTorch and the bindings probe for driver functions, and each miss would count as an error.
     options = ["--report-api-errors=no", "--show-backtrace=device", "--print-limit=10"]
+    options += ["--padding=4096"] * (tool == "memcheck")  # or the next tensor may begin where this one ends
     return [program, f"--tool={tool}", f"--error-exitcode={FINDINGS_STATUS}", *options]
 
 
