@@ -54,33 +54,27 @@ def load_rows(
 
 
 @triton.jit
-def mix(state: tl.tuple, values: tl.tensor, PRECISION: tl.constexpr) -> tl.tuple:
-    peak, total, weights, shrink, mixed = state
-    mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
-    return peak, total, weights, shrink, mixed
-
-
-@triton.jit
-def weigh(state: tl.tuple, scores: tl.tensor, scale: float) -> tl.tuple:
-    """Online softmax: when a tile raises the peak, all that was summed before shrinks to match."""
-    peak, total, _, _, mixed = state
-    new_peak = tl.maximum(peak, tl.max(scores, axis=1) * scale)
-    weights = tl.exp2(scores * scale - new_peak[:, None])  # one FMA and one exp2 a score
-    shrink = tl.exp2(peak - new_peak)
-    return new_peak, total * shrink + tl.sum(weights, axis=1), weights, shrink, mixed
-
-
-@triton.jit
 def absorb(
-    state: tl.tuple, scores: tl.tensor, values: tl.tensor, scale: float,
+    state: tl.tuple, queries: tl.tensor, keys: tl.tensor, values: tl.tensor, visible: tl.tensor, scale: float,
     LAG: tl.constexpr, PRECISION: tl.constexpr,
 ) -> tl.tuple:  # fmt: skip
     """With LAG, the tensor cores mix the values of the tile before while this one is weighed."""
+    peak, total, weights, shrink, mixed = state
+    waiting = weights.to(values.dtype)  # here it hides behind the first product
+    scores = tl.dot(queries, keys.T, input_precision=PRECISION)
+    if visible is not None:
+        scores = tl.where(visible, scores, -float("inf"))
     if LAG:
-        state = weigh(mix(state, values, PRECISION), scores, scale)
-    else:
-        state = mix(weigh(state, scores, scale), values, PRECISION)
-    return state
+        mixed = tl.dot(waiting, values, mixed * shrink[:, None], input_precision=PRECISION)
+
+    # Online softmax: when a tile raises the peak, all that was summed before shrinks to match.
+    new_peak = tl.maximum(peak, tl.max(scores, axis=1) * scale)
+    weights = tl.exp2(scores * scale - new_peak[:, None])  # one FMA and one exp2 a score
+    shrink = tl.exp2(peak - new_peak)
+    total = total * shrink + tl.sum(weights, axis=1)
+    if not LAG:
+        mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
+    return new_peak, total, weights, shrink, mixed
 
 
 @triton.jit
@@ -105,24 +99,22 @@ def flash_attention(
     unmasked = (top if CAUSAL else tokens) // KEYS * KEYS
     for first in range(0, unmasked, KEYS):
         keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
-        scores = tl.dot(queries, keys.T, input_precision=PRECISION)
         values = load_rows(v, head, first - LAG * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
-        state = absorb(state, scores, values, scale, LAG, PRECISION)
+        state = absorb(state, queries, keys, values, None, scale, LAG, PRECISION)
 
     # The rest cross the diagonal, or the end of the sequence.
     if CAUSAL or RAGGED:
         last_seen = top + tl.arange(0, QUERIES)[:, None] if CAUSAL else tokens - 1
         for first in range(unmasked, end, KEYS):
             keys = load_rows(k, head, first, tokens, SIZE, KEYS, WIDTH, TMA, K_TRANSPOSED)
-            scores = tl.dot(queries, keys.T, input_precision=PRECISION)
-            scores = tl.where(tl.arange(0, KEYS)[None, :] <= last_seen - first, scores, -float("inf"))
             values = load_rows(v, head, first - LAG * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
-            state = absorb(state, scores, values, scale, LAG, PRECISION)
+            visible = tl.arange(0, KEYS)[None, :] <= last_seen - first
+            state = absorb(state, queries, keys, values, visible, scale, LAG, PRECISION)
 
+    _, total, weights, shrink, mixed = state
     if LAG:
         values = load_rows(v, head, (end - 1) // KEYS * KEYS, tokens, SIZE, KEYS, WIDTH, TMA, False)
-        state = mix(state, values, PRECISION)
-    _, total, _, _, mixed = state
+        mixed = tl.dot(weights.to(values.dtype), values, mixed * shrink[:, None], input_precision=PRECISION)
     offsets, inside = address(head, top, tokens, SIZE, QUERIES, WIDTH, False)
     tl.store(out + offsets, mixed * (1 / total)[:, None], inside)
 

@@ -55,8 +55,14 @@ class MaxPool2d(Op):
         return tuple(inputs[0].shape)
 
     def reference(self, *inputs: Tensor) -> Tensor:
-        channels_last = inputs[0].permute(0, 3, 1, 2)  # a view, in PyTorch's format of that name
-        return torch.max_pool2d(channels_last, **self.params).permute(0, 2, 3, 1).contiguous()
+        """In fp64, PyTorch's CUDA kernel for channels_last faults on some of the smallest images."""
+        return self._pooled(inputs[0].permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format))
+
+    def eager(self, *inputs: Tensor) -> Tensor:
+        return self._pooled(inputs[0].permute(0, 3, 1, 2))  # a view, in the channels_last format
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        return torch.max_pool2d(x, **self.params).permute(0, 2, 3, 1).contiguous()
 
     def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
         """Each output is one of the inputs."""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kernelscope.op import Op, Params, Shape
 from kernelscope.precision import PRECISIONS, Precision
-from kernelscope.target import Target, target_of
+from kernelscope.target import Target, assumed_target, target_of
 from kernelscope.tuned import Choice, choose, entries_for
 
 Config = dict[str, Any]
@@ -36,6 +36,9 @@ class Problem:
         return self.precision.storage.itemsize
 
 
+Examined = tuple[Problem, Shape, torch.dtype]  # with the output's shape and dtype
+
+
 @dataclass
 class Kernel:
     op: Op
@@ -43,6 +46,7 @@ class Kernel:
     candidates: Callable[[Problem], list[Config]]  # all valid for the problem; the first is the default
     file: Path
     _choices: dict[Problem, Choice] = field(default_factory=dict, repr=False)
+    _examinations: dict[tuple[object, ...], Examined] = field(default_factory=dict, repr=False)
 
     def __call__(
         self,
@@ -53,9 +57,8 @@ class Kernel:
         **params: Any,
     ) -> Tensor:
         """Run the kernel. `tf32` lets fp32 matrices be multiplied in TF32; `params` are the op's own."""
-        problem = self.problem_of(*inputs, tf32=tf32, **params)
-        shape, device = self.op.with_params(**params).output_shape(problem.shape), inputs[0].device
-        dtype = self.op.output_dtype(problem.precision)
+        problem, shape, dtype = self._examined(inputs, tf32, params)
+        device = inputs[0].device
         if out is None:
             out = torch.empty(shape, dtype=dtype, device=device)
         elif (out.shape, out.dtype, out.device) != (shape, dtype, device) or not _is_plain(out):
@@ -65,9 +68,19 @@ class Kernel:
         plain = [x if _is_plain(x) else x.clone(memory_format=torch.contiguous_format) for x in inputs]
         if any(_overlap(x, out) for x in plain):
             raise ValueError("out must not overlap an input")
-        with torch.cuda.device(device) if out.is_cuda else nullcontext():
+        is_elsewhere = out.is_cuda and device.index != torch.cuda.current_device()
+        with torch.cuda.device(device) if is_elsewhere else nullcontext():
             self.launch(*plain, out, problem, self.choice(problem).config if config is None else config)
         return out
+
+    def _examined(self, inputs: tuple[Tensor, ...], tf32: bool, params: dict[str, Any]) -> Examined:
+        """Remembered, since the checks take as long as a launch."""
+        key = (tf32, assumed_target(), *params.items(), *((x.shape, x.dtype, x.device) for x in inputs))
+        if (found := self._examinations.get(key)) is None:
+            problem = self.problem_of(*inputs, tf32=tf32, **params)
+            shape = self.op.with_params(**params).output_shape(problem.shape)
+            found = self._examinations[key] = problem, shape, self.op.output_dtype(problem.precision)
+        return found
 
     def problem_of(self, *inputs: Tensor, tf32: bool = False, **params: Any) -> Problem:
         op = self.op.with_params(**params)

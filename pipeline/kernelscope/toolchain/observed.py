@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
+from triton.runtime import driver
 from triton.runtime.jit import JITFunction
 
 
@@ -44,6 +45,8 @@ def observing(compile_only: bool = False) -> Iterator[list[Binary]]:
     def run(function: JITFunction, *args: Any, warmup: bool, **kwargs: Any) -> Any:
         built = real_run(function, *args, warmup=warmup or compile_only, **kwargs)
         if built is not None:
+            if compile_only and hasattr(driver.active, "launcher_cls"):  # a card is present
+                built.run  # noqa: B018 - builds its launcher in C, which takes as long as the kernel
             code, facts = built.asm, built.metadata
             arch = f"sm_{facts.target.arch}{'a' if facts.target.arch >= 90 else ''}"
             announce(Binary(built.name, arch, code["cubin"], code["ptx"], facts.shared, function.src))
