@@ -1,4 +1,4 @@
-"""How `results` scales with the store: python tests/benchmarks/store_scale.py [--keep FOLDER] [SIZE ...]
+"""How planning and `results` scale: python tests/benchmarks/store_scale.py [--keep FOLDER] [SIZE ...]
 
 The stores hold made-up cases, logged to MLflow one workload at a time as a sweep does. With --keep
 they stay in FOLDER/<size>/, where later runs and other benchmarks reuse them.
@@ -85,7 +85,11 @@ def main():
     os.environ.pop("MLFLOW_TRACKING_URI", None)
 
     with tempfile.TemporaryDirectory() as scratch:
+        print(f"--help {measure(scratch, '--help')[1]:.2f} s")
         for cases in arguments.sizes:
+            plan = ["op=vector_add", "dtype=fp16", "gpu=cpu", f"shape=range(1,{cases // 4 + 1})", "plan=true"]
+            output, seconds, memory_mb = measure(scratch, "sweep", *plan)
+            print(f"planning {output.decode().splitlines()[-1]}: {seconds:.1f} s, {memory_mb:.0f} MB")
             folder = (arguments.keep or Path(scratch)).resolve() / str(cases)
             with ProcessPoolExecutor(1) as builder:  # a child's peak memory starts at its parent's
                 logging_s = builder.submit(build_store, folder, cases).result()

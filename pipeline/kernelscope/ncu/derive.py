@@ -15,6 +15,8 @@ Counters = Mapping[str, float]
 SECTOR_BYTES = 32
 # A stray tensor instruction adds no arithmetic worth counting.
 TENSOR_PIPE_IN_USE_PCT = 1.0
+# Scalar half-precision instructions can go through that pipe too. They keep it less busy than this.
+SCALARS_IN_TENSOR_PIPE_PCT = 5.0
 # A half-precision instruction works on a pair of values.
 VALUES_PER_INSTRUCTION = {"h": 2, "f": 1, "d": 1}
 
@@ -117,7 +119,8 @@ def _flops(counters: Counters, counts: dict[str, float], tensor_pct: float) -> f
     tensor = _tensor_flops(counters, counts)
     if tensor:
         return tensor + sum(scalar)
-    if tensor_pct >= TENSOR_PIPE_IN_USE_PCT or not scalar:
+    counted_none = any(map(TENSOR_OPS.fullmatch, counters))
+    if tensor_pct >= (SCALARS_IN_TENSOR_PIPE_PCT if counted_none else TENSOR_PIPE_IN_USE_PCT) or not scalar:
         return None  # most of the arithmetic went uncounted
     return sum(scalar)
 
