@@ -1,16 +1,19 @@
 """The cards that this machine has, as its driver describes them. This opens no CUDA context."""
 
+import importlib
 import os
 import platform
 import re
 import uuid
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from kernelscope.errors import UsageError
 from kernelscope.records import Device
 from kernelscope.tasks import CPU
 
+PORT_VARIABLE = "KERNELSCOPE_DEVICE"
 OLDEST_CAPABILITY = (8, 0)
 # Dense FLOPs per SM and clock as fp32, tf32 and 16-bit floats, from NVIDIA's architecture papers.
 # GeForce cards reach half of these tensor rates, so for them the figure is an upper bound.
@@ -51,8 +54,20 @@ def has_nvidia_gpu() -> bool:
     )
 
 
+def port() -> ModuleType | None:
+    """The module for another maker's device, with its `cards()` and its `backend`."""
+    if not (name := os.environ.get(PORT_VARIABLE)):
+        return None
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise UsageError(f"{PORT_VARIABLE}={name} cannot be imported: {error}") from error
+
+
 def visible_cards() -> list[Card]:
     """Empty only where there is no GPU. One that cannot be used is an error."""
+    if ported := port():
+        return ported.cards()
     if not has_nvidia_gpu():
         return []
     try:

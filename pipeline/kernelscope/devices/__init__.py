@@ -1,7 +1,8 @@
-"""All that measuring asks of a device. A port to another one is one more module here."""
+"""All that measuring asks of a device. A port to another one is one module."""
 
 import importlib
 
+from kernelscope import hardware
 from kernelscope.devices.interface import Backend, Stopwatch
 from kernelscope.tasks import CPU
 
@@ -10,4 +11,6 @@ __all__ = ["Backend", "Stopwatch", "open_backend"]
 
 def open_backend(gpu: str) -> Backend:
     """The CPU, or the one card that this process is shown."""
+    if gpu != CPU and (ported := hardware.port()):
+        return ported.backend()
     return importlib.import_module(f"kernelscope.devices.{'cpu' if gpu == CPU else 'cuda'}").backend()

@@ -44,7 +44,7 @@ def observing(compile_only: bool = False) -> Iterator[list[Binary]]:
 
     def run(function: JITFunction, *args: Any, warmup: bool, **kwargs: Any) -> Any:
         built = real_run(function, *args, warmup=warmup or compile_only, **kwargs)
-        if built is not None:
+        if built is not None and "cubin" in built.asm:  # another maker's code cannot be read here
             if compile_only and hasattr(driver.active, "launcher_cls"):  # a card is present
                 built.run  # noqa: B018 - builds its launcher in C, which takes as long as the kernel
             code, facts = built.asm, built.metadata
