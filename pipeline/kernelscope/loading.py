@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import sys
 from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
@@ -37,7 +38,8 @@ def load_op(file: Path, name: str) -> Op:
 @cache
 def import_user_file(file: Path) -> ModuleType:
     """As a module of its own, with its own copies of the neighbours that it imports."""
-    spec = importlib.util.spec_from_file_location(f"kernelscope_user_{digest(str(file))}", file)
+    loader = SourceFileLoader(f"kernelscope_user_{digest(str(file))}", str(file))  # for MINE.PY too
+    spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     neighbours = [path.stem for path in source_files(file)[1:] if path.stem != "task"]

@@ -1,7 +1,9 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
+from command import kernelscope
 
 from kernelscope.cli import main
 from kernelscope.ncu import files
@@ -56,3 +58,9 @@ def test_a_file_past_the_limit_is_refused(metrics, monkeypatch):
 @pytest.mark.parametrize("content", ["NVR\0", "NVR\0\2\0\0\0\x08", "NVR\0\2\0\0\0\x08\7\2\0\0\0\x28\x40"])
 def test_a_report_cut_off_in_a_header_or_a_payload_is_refused(metrics, content):
     assert "cut off" in metrics(content=content, status=2)
+
+
+def test_json_stays_json_in_an_ascii_locale():
+    Path("profile").write_text(PROFILE.replace("softmax_rows", "größe"), "utf-8")
+    done = kernelscope("metrics", "profile", "--format=json", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert json.loads(done.stdout)[1]["kernel"] == "größe"

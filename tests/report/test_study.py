@@ -36,10 +36,6 @@ def assert_in_step(root):
 
 
 def test_the_readme_is_in_step_with_the_bundles():
-    if not any((ROOT / FOLDER).glob("*.zip")) and readme.OPENING not in (ROOT / "README.md").read_text(
-        "utf-8"
-    ):
-        pytest.skip("no study is published")
     assert_in_step(ROOT)
 
 

@@ -45,7 +45,7 @@ def as_windows_saves_it(path):
 @pytest.mark.parametrize(("suffix", "source", "status"), [("py", KERNELBOT, "ok"), ("cu", CUDA, BUILT)])
 def test_a_bom_crlf_and_an_awkward_path_change_nothing(suffix, source, status):
     write(f"my (new) kernels, v2/clean.{suffix}", source)
-    as_windows_saves_it(write(f"my (new) kernels, v2/it's saved.{suffix}", source))
+    as_windows_saves_it(write(f"my (new) kernels, v2/it's saved.{suffix.upper()}", source))
     _, clean, saved = measure_cases(*ADD, "kernel=my (new) kernels, v2", "timing.passes=1")
     assert (clean.status, saved.status, saved.case.variant) == (status, status, "it's saved"), saved.reason
     assert (clean.build.source_sha256, clean.accuracy) == (saved.build.source_sha256, saved.accuracy)

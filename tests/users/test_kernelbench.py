@@ -66,6 +66,12 @@ def test_honest_solutions_get_the_same_weights_and_are_timed(dtype):
     assert {(r.case.op, r.case.shape) for r in results.values()} == {("my problem", ())}
 
 
+def test_a_suffix_in_capitals_is_still_python():
+    write("PROBLEM.PY", PROBLEM)
+    write("MINE.PY", SOLUTION.replace("RESULT", "right"))
+    assert [r.status for r in measure_cases("op=PROBLEM.PY", "kernel=MINE.PY")] == ["ok", "ok"]
+
+
 def test_wrong_solutions_are_rejected():
     results = run("fp32", WRONG)
     assert {name: result.status for name, result in results.items()} == {

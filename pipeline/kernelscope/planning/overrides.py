@@ -87,7 +87,7 @@ class Overrides:
 def _existing_paths(key: str, text: str) -> list[Any]:
     for parts in ([text], text.split(",")):
         paths = [Path(part).expanduser() for part in parts]
-        if text and all(path.exists() and (key != "op" or path.suffix == ".py") for path in paths):
+        if text and all(path.exists() and (key != "op" or path.suffix.lower() == ".py") for path in paths):
             return list(map(str, paths))
     return []
 

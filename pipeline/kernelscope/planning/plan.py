@@ -88,8 +88,8 @@ def _take_problem_files(overrides: Overrides) -> list[Path]:
     picked = overrides.axes.get("op")
     if not isinstance(picked, list):
         return []
-    files = [Path(str(name)) for name in picked if str(name).endswith(".py")]
-    overrides.axes["op"] = [name for name in picked if not str(name).endswith(".py")]
+    files = [Path(str(name)) for name in picked if str(name).lower().endswith(".py")]
+    overrides.axes["op"] = [name for name in picked if not str(name).lower().endswith(".py")]
     for file in files:
         if not file.is_file():
             raise UsageError(f"op={file}: no such file")
