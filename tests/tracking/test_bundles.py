@@ -192,3 +192,21 @@ def test_profiles_are_imported_once_and_a_bad_file_stops_no_other(home, cli):
     (run,) = stored.runs()[1]
     assert (run.info.run_name, run.data.metrics["counters/duration_ns"]) == ("mine.csv", 4200)
     assert "added 2 kernels" in cli("import", "renamed.csv")
+
+
+@pytest.mark.parametrize(("labels", "kept"), [("Config G", 1), ("Config H", 0), ("none", 0)])
+def test_profiles_can_be_left_out_and_their_counters_stay(labels, kept, move_to, cli, tmp_path):
+    move_to("host")
+    profiled = factories.workload({"torch": 400.0}, labels=("Config G",))
+    stored.logged(
+        factories.sweep(profiled, factories.workload({"torch": 9.0}, dtype="bf16", labels=("Config H",)))
+    )
+    assert "choose from none, Config G, Config H" in cli("export", "a.zip", "--profiles-of", "G", status=2)
+    cli("export", tmp_path / "a.zip", "--profiles-of", labels)
+    assert sum(name.endswith(".ncu-rep") for name in read_zip(tmp_path / "a.zip")) == kept
+    assert Store().select(None)[0].workloads[0].results[0].profile.report
+
+    move_to("laptop")
+    cli("import", tmp_path / "a.zip")
+    (run,) = [run for run in stored.runs()[1] if "counters/dram_pct" in run.data.metrics]
+    assert (run.data.tags["ncu.report"] == "left out") == (not kept)

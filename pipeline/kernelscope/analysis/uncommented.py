@@ -20,7 +20,7 @@ OPTION = re.compile(r"""["'][\w.]+["']""")
 
 def uncommented(name: str, source: str) -> str:
     """Empty for a file that is neither Python nor CUDA, or that does not parse."""
-    suffix = PurePosixPath(name).suffix
+    suffix = PurePosixPath(name).suffix.lower()
     if suffix in CUDA_SUFFIXES:
         return _cuda_code(source)
     if suffix != ".py":

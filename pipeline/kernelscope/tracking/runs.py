@@ -158,3 +158,5 @@ def _add_profile(run: RunContent, profile: Profile, parent: Parent) -> None:
         )
         link = f"Profile: [{markdown_text(PurePosixPath(path).name)}]({page})"
         run.tags[DESCRIPTION] = f"{link}, kernels {markdown_text(', '.join(names))}"[:LONGEST_VALUE]
+    else:
+        run.tags["ncu.report"] = "left out"
