@@ -93,3 +93,14 @@ def test_users_names_stay_text_in_the_readme():
     write_bundle(FOLDER / "a.zip", [(f.sweep(workload), Journal(Path("no files")))])
     with bundled_study(FOLDER) as (study, _):
         assert r"| \_a\|\<b\>\*c_d |" in readme.marked_text(study, None)
+
+
+def test_the_bars_of_a_row_share_their_workloads():
+    both = f.workload({"torch": 500.0, "cuda": 400.0})
+    only_torch = f.workload({"torch": 5000.0}, shape=tuple(2 * size for size in both.results[0].case.shape))
+    figures = []
+    for workloads in ([both], [both, only_torch]):
+        write_bundle(FOLDER / "a.zip", [(f.sweep(*workloads), Journal(Path("no files")))])
+        with bundled_study(FOLDER) as (study, _):
+            figures.append(svg_words(readme.figure(study)))
+    assert figures[0] == figures[1]

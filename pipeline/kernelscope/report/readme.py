@@ -40,11 +40,14 @@ def figure(study: Study) -> str | None:
         for name in timed_frameworks(contests)
         if 2 * sum(name in timed_frameworks(group) for group in rows.values()) > len(rows)
     ]
-    labels = list(rows)[: most_rows(len(frameworks))]
+    # A bar has no room for a footnote, so the bars of a row share their workloads.
+    shared = {row: [c for c in group if c.entries.keys() >= set(frameworks)] for row, group in rows.items()}
+    shown = {_label(row, rows[row], shared[row]): shared[row] or rows[row] for row in rows}
+    labels = list(shown)[: most_rows(len(frameworks))]
 
     def means(measure: highlights.Measure) -> dict[str, list[float | None]]:
         return {
-            name: [mean(measure(c.entries[name]) for c in rows[row] if name in c.entries) for row in labels]
+            name: [mean(measure(c.entries[name]) for c in shown[row] if name in c.entries) for row in labels]
             for name in frameworks
         }
 
@@ -53,6 +56,11 @@ def figure(study: Study) -> str | None:
         Panel("Speed-up over PyTorch (×)", means(highlights.speedup_of), bars=True),
     ]
     return row_chart(labels, panels)
+
+
+def _label(row: str, contests: list[Contest], shared: list[Contest]) -> str:
+    ops, shared_ops = ({contest.case.op for contest in group} for group in (contests, shared))
+    return f"{len(shared_ops)} of {row}" if shared and shared_ops != ops else row
 
 
 def _markdown(table: Table) -> str:
