@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from arena import ON_GPU
+from arena import ON_GPU, measure_cases
 
 from kernelscope import checkup, hardware
 from kernelscope.cli import main
@@ -87,3 +87,13 @@ def test_device_time_is_the_union_over_all_streams_between_the_markers():
     assert busy_between(reversed(trace), "open", "close") == [45, 0]
     with pytest.raises(RuntimeError, match="is named close"):
         busy_between([*trace, Interval(31, 32, "close")], "open", "close")
+
+
+@pytest.mark.parametrize(
+    "workload", [["op=vector_add", "shape=[4097,4096]"], ["op=mm", "shape=[2048,2048,2048]"]]
+)
+def test_a_workload_meant_for_a_gpu_is_not_ground_through_on_the_cpu(workload):
+    results = measure_cases(*workload, "dtype=fp16", "gpu=cpu")
+    assert {(result.status, result.reason.partition(":")[0]) for result in results} == {
+        ("unsupported", "it needs a GPU")
+    }

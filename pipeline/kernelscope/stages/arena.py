@@ -1,5 +1,6 @@
 """One workload inside a worker: its op, its contenders, and what has become of each."""
 
+import math
 import os
 import traceback
 from collections.abc import Iterator
@@ -25,6 +26,9 @@ from kernelscope.sources import source_digest
 from kernelscope.stages.failures import judge
 from kernelscope.tasks import Entrant, Task
 from kernelscope.toolchain.nvrtc import DEBUG_VARIABLE
+
+# Beyond these, checking one workload on a CPU takes many minutes.
+MOST_CPU_ELEMENTS, MOST_CPU_FLOPS = 1 << 24, 1 << 32
 
 
 @dataclass
@@ -120,6 +124,15 @@ class Arena:
         needed, free = bytes_needed(self.op, probe, self.precision), self.backend.free_bytes()
         if needed > free:
             raise Unsupported(f"it needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
+        if self.backend.emulates and probe.shape:
+            elements = max(
+                map(math.prod, [*self.op.input_shapes(probe.shape), self.op.output_shape(probe.shape)])
+            )
+            if elements > MOST_CPU_ELEMENTS or (self.op.flops(probe.shape) or 0) > MOST_CPU_FLOPS:
+                limits = (
+                    f"{MOST_CPU_ELEMENTS:,} elements a tensor and {MOST_CPU_FLOPS / 1e9:.1f} GFLOP a call"
+                )
+                raise Unsupported(f"it needs a GPU: the CPU takes up to {limits}")
 
     def bench(self, probe: Probe) -> Bench:
         self.announce(f"while making the inputs for {probe.name}")
