@@ -31,10 +31,10 @@ NOTES_ITS_JOB = """
 @pytest.fixture(scope="module")
 def inside():
     """The words that run a command on the cluster's login node."""
-    if os.geteuid() or not shutil.which("slurmd") or subprocess.run(["unshare", "--net", "true"]).returncode:
+    unshare = ["unshare", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
+    if os.geteuid() or not shutil.which("slurmd") or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("it needs Slurm, and root's right to make namespaces")
     script = Path(__file__).with_name("one_node_slurm.sh")
-    unshare = ["unshare", "--net", "--uts", "--pid", "--kill-child", "--mount-proc"]
     with (
         tempfile.TemporaryDirectory() as folder,  # short enough for a socket's path
         subprocess.Popen([*unshare, "sh", script], cwd=folder) as cluster,
