@@ -7,7 +7,7 @@ import sys
 
 import msgspec
 import torch
-from arena import DEVICE, ON_GPU
+from arena import DEVICE, ON_GPU, check_cases
 
 from kernelscope.errors import WrongResult
 from kernelscope.gate import Bench
@@ -30,6 +30,16 @@ print(msgspec.json.encode(found).decode())
 
 def kernels_that_run():
     return ["cuda"] * ON_GPU + ["triton", "helion"]
+
+
+def assert_passes_in_each_language(*overrides):
+    results = check_cases(*overrides)
+    assert {r.case.framework: r.status for r in results} == {
+        "torch": "ok",
+        "cuda": "ok" if ON_GPU else "compiled",
+        "triton": "ok",
+        "helion": "ok",
+    }, [r.reason for r in results]
 
 
 def bench_for(op, dtype, probe):

@@ -1,10 +1,10 @@
 """Puts plain functions, and the built-in kernels, through the gate."""
 
 import torch
-from arena import DEVICE, ON_GPU, check_cases
+from arena import ON_GPU, check_cases
+from catalog import bench_for
 
 from kernelscope.errors import WrongResult
-from kernelscope.gate import Bench
 from kernelscope.op import Probe
 from kernelscope.precision import PRECISIONS
 
@@ -13,7 +13,7 @@ def fault_of(op, dtype, shape, function):
     """Why the gate rejects a function of the inputs, at this shape or an awkward one. None if it passes."""
     precision = PRECISIONS[dtype]
     for probe in (Probe("timed shape", shape), *op.awkward_probes):
-        bench = Bench(op, precision, probe, torch.device(DEVICE), seed=0)
+        bench = bench_for(op, dtype, probe)
         run = bench.prepare(lambda *inputs, out: function(*inputs).to(out.dtype).contiguous())
         try:
             with precision.enforced():

@@ -93,11 +93,18 @@ class Op(ABC):
     def output_dtype(self, precision: Precision) -> torch.dtype:
         return precision.storage
 
+    def layouts(self, shape: Shape, precision: Precision) -> list[tuple[Shape, torch.dtype]]:
+        """Of the inputs, and then the output."""
+        shapes = [*self.input_shapes(shape), self.output_shape(shape)]
+        return list(zip(shapes, [*self.input_dtypes(precision), self.output_dtype(precision)], strict=True))
+
+    def most_elements(self, shape: Shape) -> int:
+        """In any one of its tensors."""
+        return max(map(math.prod, [*self.input_shapes(shape), self.output_shape(shape)]))
+
     def bytes(self, shape: Shape, precision: Precision) -> int | None:
         """Each input read once, and the output written once."""
-        shapes = [*self.input_shapes(shape), self.output_shape(shape)]
-        dtypes = [*self.input_dtypes(precision), self.output_dtype(precision)]
-        return sum(math.prod(sizes) * dtype.itemsize for sizes, dtype in zip(shapes, dtypes, strict=True))
+        return sum(math.prod(sizes) * dtype.itemsize for sizes, dtype in self.layouts(shape, precision))
 
     def fill(self, *inputs: Tensor) -> None:
         """Draw new random inputs in place. The caller has seeded torch."""

@@ -3,8 +3,17 @@ from importlib import import_module
 
 import pytest
 import torch
-from arena import DEVICE, ON_GPU, check_cases
-from catalog import DTYPES, bench_for, compile_cases, fault_of, kernels_that_run, misaligned, strided
+from arena import DEVICE, ON_GPU
+from catalog import (
+    DTYPES,
+    assert_passes_in_each_language,
+    bench_for,
+    compile_cases,
+    fault_of,
+    kernels_that_run,
+    misaligned,
+    strided,
+)
 from torch.nn import functional
 
 from kernelscope.kernels.elementwise.inputs import every_special_pair
@@ -29,13 +38,7 @@ def some_dtype(name):
 
 @pytest.mark.parametrize("name", OPS)
 def test_each_op_passes_the_gate_in_each_language(name):
-    results = check_cases(f"op={name}", f"dtype={some_dtype(name)}", ODD)
-    assert {r.case.framework: r.status for r in results} == {
-        "torch": "ok",
-        "cuda": "ok" if ON_GPU else "compiled",
-        "triton": "ok",
-        "helion": "ok",
-    }, [r.reason for r in results]
+    assert_passes_in_each_language(f"op={name}", f"dtype={some_dtype(name)}", ODD)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

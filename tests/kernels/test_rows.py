@@ -3,7 +3,16 @@ from importlib import import_module
 import pytest
 import torch
 from arena import DEVICE, ON_GPU, check_cases
-from catalog import DTYPES, bench_for, compile_cases, fault_of, kernels_that_run, misaligned, strided
+from catalog import (
+    DTYPES,
+    assert_passes_in_each_language,
+    bench_for,
+    compile_cases,
+    fault_of,
+    kernels_that_run,
+    misaligned,
+    strided,
+)
 
 from kernelscope.kernels.norms.op import LAYER_NORM, RMS_NORM, move_off_center
 from kernelscope.kernels.rope.op import ROPE
@@ -31,13 +40,7 @@ def every_probe(name):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", OPS)
 def test_each_op_passes_the_gate_in_each_language(name, dtype):
-    results = check_cases(f"op={name}", f"dtype={dtype}", f"shape={list(WIDE[name].shape)}")
-    assert {r.case.framework: r.status for r in results} == {
-        "torch": "ok",
-        "cuda": "ok" if ON_GPU else "compiled",
-        "triton": "ok",
-        "helion": "ok",
-    }, [r.reason for r in results]
+    assert_passes_in_each_language(f"op={name}", f"dtype={dtype}", f"shape={list(WIDE[name].shape)}")
 
 
 @pytest.mark.skipif(ON_GPU, reason="there the gate's test compiles them")

@@ -1,6 +1,5 @@
 """What the adapters of all languages share: a file beside the op that holds a `@kernel` for it."""
 
-import math
 from typing import Any
 
 from torch import Tensor
@@ -39,9 +38,7 @@ def from_file(request: Request) -> Contender:
 
 
 def emulated(request: Request, contender: Contender) -> Contender:
-    shape, op = request.entrant.case.shape, request.op
-    elements = max(map(math.prod, [*op.input_shapes(shape), op.output_shape(shape)]))
-    if elements > MOST_EMULATED_ELEMENTS:
+    if request.op.most_elements(request.entrant.case.shape) > MOST_EMULATED_ELEMENTS:
         raise Unsupported(f"without a GPU, tensors of up to {MOST_EMULATED_ELEMENTS:,} elements are emulated")
     contender.emulated = True
     return contender

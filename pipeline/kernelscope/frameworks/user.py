@@ -23,7 +23,7 @@ def build(request: Request) -> Contender:
     file, op = request.file, request.op
     if file.suffix.lower() == ".cu":
         return user_cuda.build(request)
-    sys.modules["task"] = _kernelbot_task()
+    provide_kernelbot_task()
     with own_build_folder(file, has_gpu=not request.on_cpu):
         module = import_user_file(file)
         if isinstance(op, KernelBenchProblem) and hasattr(module, "ModelNew"):
@@ -49,10 +49,9 @@ def build(request: Request) -> Contender:
     return emulated(request, contender)
 
 
-def _kernelbot_task() -> ModuleType:
-    task = ModuleType("task")
+def provide_kernelbot_task() -> None:
+    task = sys.modules["task"] = ModuleType("task")
     vars(task).update(input_t=tuple[Tensor, ...], output_t=Tensor)
-    return task
 
 
 def _autotuned(module: ModuleType) -> Choice | None:

@@ -132,7 +132,5 @@ class Bench:
 
 
 def bytes_needed(op: Op, probe: Probe, precision: Precision) -> int:
-    shapes = [*op.input_shapes(probe.shape), op.output_shape(probe.shape)]
-    dtypes = [*op.input_dtypes(precision), op.output_dtype(precision)]
-    held = sum(math.prod(shape) * dtype.itemsize for shape, dtype in zip(shapes, dtypes, strict=True))
+    held = sum(math.prod(shape) * dtype.itemsize for shape, dtype in op.layouts(probe.shape, precision))
     return held + min(SPARE_BYTES, 64 * held)

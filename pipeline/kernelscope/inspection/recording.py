@@ -20,7 +20,8 @@ from kernelscope.inspection.values import Values
 from kernelscope.sources import read_source
 from kernelscope.target import assumed_target
 from kernelscope.toolchain import helion
-from kernelscope.toolchain.cuda import CudaFunction
+from kernelscope.toolchain.cuda import CudaFunction, xyz
+from kernelscope.toolchain.nvrtc import build_options
 
 LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"]+)".*', re.MULTILINE)
 PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma once.*\n?", re.MULTILINE)
@@ -119,8 +120,7 @@ class Recorder(TorchFunctionMode):
         defines: Mapping[str, object] | None = None,
         shared_bytes: int = 0,
     ) -> None:
-        options = ["--std=c++20", "--device-debug" if self.debug else "--generate-line-info"]
-        options += [f"-D{k}={int(v) if isinstance(v, bool) else v}" for k, v in (defines or {}).items()]
+        options = build_options(defines or {}, self.debug)
         if function.source not in self._cuda_names:
             stem = re.sub(r"\W", "_", function.source.stem).upper()
             name = self._cuda_names[function.source] = self.excerpt.claim(f"SOURCE_{stem}")
@@ -135,7 +135,7 @@ class Recorder(TorchFunctionMode):
                 f"{name} = {self.excerpt.definition(CudaKernel)}(\n    {self._cuda_names[function.source]},\n"
                 f'    "{function.name}",\n    [\n{listed}    ],\n)'
             )
-        geometry = {"grid": _xyz(grid), "block": _xyz(block), "shared_bytes": shared_bytes}
+        geometry = {"grid": xyz(grid), "block": xyz(block), "shared_bytes": shared_bytes}
         self._launch(self._cuda_names[key], args, geometry)
 
 
@@ -154,7 +154,3 @@ def with_includes(file: Path, included: set[Path]) -> str:
         return inner and f"// ---- {path.name}\n{inner}\n// ---- end of {path.name}"
 
     return LOCAL_INCLUDE.sub(header, text)
-
-
-def _xyz(extent: int | Sequence[int]) -> tuple[int, ...]:
-    return (extent, 1, 1) if isinstance(extent, int) else (*extent, 1, 1)[:3]

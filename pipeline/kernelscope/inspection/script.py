@@ -14,6 +14,7 @@ from kernelscope import frameworks
 from kernelscope.devices import Backend
 from kernelscope.devices.cpu import Cpu
 from kernelscope.errors import BadKernelFile, Unsupported
+from kernelscope.frameworks.user import provide_kernelbot_task
 from kernelscope.inspection.compiling import Compiler
 from kernelscope.inspection.excerpt import Excerpt
 from kernelscope.inspection.recording import Recorder
@@ -131,14 +132,9 @@ class Script:
         if not self.op:
             raise Unsupported("a KernelBench problem's shapes are known only as it runs")
         op, shape = self.op.with_params(**self.case.params), self.case.shape
-        names = [self.excerpt.claim(re.sub(r"\W", "_", name)) for name in op.input_names]
-        layouts = zip(
-            [*names, self.excerpt.claim("out")],
-            [*op.input_shapes(shape), op.output_shape(shape)],
-            [*op.input_dtypes(self.precision), op.output_dtype(self.precision)],
-            strict=True,
-        )
-        tensors = {name: torch.empty(sizes, dtype=dtype, device="meta") for name, sizes, dtype in layouts}
+        names = [self.excerpt.claim(re.sub(r"\W", "_", name)) for name in (*op.input_names, "out")]
+        layouts = zip(names, op.layouts(shape, self.precision), strict=True)
+        tensors = {name: torch.empty(sizes, dtype=dtype, device="meta") for name, (sizes, dtype) in layouts}
         recorder = Recorder(self.excerpt, self.values, self.task.rules.debug)
         with assuming(self.target), torch.no_grad():
             body = recorder.record(self._contender(op, Compiler()).call, tensors)
@@ -180,7 +176,7 @@ class Script:
         neighbours = [path for path in source_files(self.file)[1:] if path.name != "task.py"]
         before = [f"# ---- {self.file.name}", ""]
         if re.search(r"\btask\b", "".join(map(read_source, [self.file, *neighbours]))):
-            before.append(f"{self.excerpt.definition(user_files.provide_kernelbot_task)}()")
+            before.append(f"{self.excerpt.definition(provide_kernelbot_task)}()")
         if neighbours:
             before.append(f"__file__ = str({self._unpacked(self.file, neighbours)})")
         self.user_code.append("\n".join([*before, code]))

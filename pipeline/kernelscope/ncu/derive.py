@@ -119,8 +119,8 @@ def _flops(counters: Counters, counts: dict[str, float], tensor_pct: float) -> f
     tensor = _tensor_flops(counters, counts)
     if tensor:
         return tensor + sum(scalar)
-    counted_none = any(map(TENSOR_OPS.fullmatch, counters))
-    if tensor_pct >= (SCALARS_IN_TENSOR_PIPE_PCT if counted_none else TENSOR_PIPE_IN_USE_PCT) or not scalar:
+    was_counted = any(map(TENSOR_OPS.fullmatch, counters))
+    if tensor_pct >= (SCALARS_IN_TENSOR_PIPE_PCT if was_counted else TENSOR_PIPE_IN_USE_PCT) or not scalar:
         return None  # most of the arithmetic went uncounted
     return sum(scalar)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from kernelscope.output.tables import markdown_text
 from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Cell, Table
 from kernelscope.report.sections import highlights
@@ -69,17 +70,16 @@ def _markdown(table: Table) -> str:
         ["--:" if column.numeric else ":--" for column in table.columns],
     ]
     for row in table.rows:
-        heading = [f"*{_escaped(row)}*", *[""] * (len(table.columns) - 1)] if isinstance(row, str) else None
+        heading = (
+            [f"*{markdown_text(row)}*", *[""] * (len(table.columns) - 1)] if isinstance(row, str) else None
+        )
         lines.append(heading or [_cell(cell) for cell in row])
-    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", _escaped(table.caption)])
+    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", markdown_text(table.caption)])
 
 
 def _cell(cell: str | Cell) -> str:
     if isinstance(cell, str):
-        return _escaped(cell)
-    return (f"**{_escaped(cell.text)}**" if cell.style == "best" else _escaped(cell.text)) + cell.note
-
-
-def _escaped(text: str) -> str:
-    """An underscore within a word is no emphasis, and reads better bare."""
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+        return markdown_text(cell)
+    return (
+        f"**{markdown_text(cell.text)}**" if cell.style == "best" else markdown_text(cell.text)
+    ) + cell.note

@@ -1,6 +1,5 @@
 """One workload inside a worker: its op, its contenders, and what has become of each."""
 
-import math
 import os
 import traceback
 from collections.abc import Iterator
@@ -125,14 +124,12 @@ class Arena:
         if needed > free:
             raise Unsupported(f"it needs {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")
         if self.backend.emulates and probe.shape:
-            elements = max(
-                map(math.prod, [*self.op.input_shapes(probe.shape), self.op.output_shape(probe.shape)])
-            )
-            if elements > MOST_CPU_ELEMENTS or (self.op.flops(probe.shape) or 0) > MOST_CPU_FLOPS:
-                limits = (
-                    f"{MOST_CPU_ELEMENTS:,} elements a tensor and {MOST_CPU_FLOPS / 1e9:.1f} GFLOP a call"
+            elements, flops = self.op.most_elements(probe.shape), self.op.flops(probe.shape) or 0
+            if elements > MOST_CPU_ELEMENTS or flops > MOST_CPU_FLOPS:
+                raise Unsupported(
+                    f"it needs a GPU: the CPU takes up to {MOST_CPU_ELEMENTS:,} elements a tensor "
+                    f"and {MOST_CPU_FLOPS / 1e9:.1f} GFLOP a call"
                 )
-                raise Unsupported(f"it needs a GPU: the CPU takes up to {limits}")
 
     def bench(self, probe: Probe) -> Bench:
         self.announce(f"while making the inputs for {probe.name}")
@@ -140,10 +137,8 @@ class Arena:
 
     def empty_tensors(self, probe: Probe, device: str | torch.device) -> list[torch.Tensor]:
         """The inputs and the output, unfilled, which is enough for compiling."""
-        op, shape = self.op, probe.shape
-        shapes = [*op.input_shapes(shape), op.output_shape(shape)]
-        dtypes = [*op.input_dtypes(self.precision), op.output_dtype(self.precision)]
-        return [torch.empty(s, dtype=d, device=device) for s, d in zip(shapes, dtypes, strict=True)]
+        layouts = self.op.layouts(probe.shape, self.precision)
+        return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in layouts]
 
     def _file_of(self, entrant: Entrant) -> Path:
         return Path(entrant.file or self.task.op_file)

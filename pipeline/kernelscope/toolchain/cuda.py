@@ -103,7 +103,7 @@ class CudaFunction:
         addresses = [ctypes.addressof(v) if isinstance(v, ctypes.c_int64) else v.getPtr() for v in values]
         table = (ctypes.c_void_p * len(args))(*addresses)
         stream = torch.cuda.current_stream(device).cuda_stream
-        geometry = (*_xyz(grid), *_xyz(block), shared_bytes)
+        geometry = (*xyz(grid), *xyz(block), shared_bytes)
         checked(driver.cuLaunchKernel(function, *geometry, stream, ctypes.addressof(table), 0))
 
 
@@ -118,7 +118,7 @@ def _as_argument(arg: Tensor | TensorMap | int) -> Any:
     return ctypes.c_int64(arg.data_ptr() if isinstance(arg, Tensor) else arg)
 
 
-def _xyz(extent: int | Sequence[int]) -> tuple[int, ...]:
+def xyz(extent: int | Sequence[int]) -> tuple[int, ...]:
     return (extent, 1, 1) if isinstance(extent, int) else (*extent, 1, 1)[:3]
 
 

@@ -1,6 +1,7 @@
 """Compile .cu files with NVRTC, which needs no GPU, and keep the results on disk."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +25,16 @@ class Compiled(NamedTuple):
     ptx: str
 
 
-def compile_file(source: Path, arch: str, defines: dict[str, object]) -> Compiled:
-    options = [f"--gpu-architecture={arch}", "--std=c++20"]
-    options.append("--device-debug" if os.environ.get(DEBUG_VARIABLE) else "--generate-line-info")
-    options += [
+def build_options(defines: Mapping[str, object], debug: bool) -> list[str]:
+    """All but the architecture."""
+    macros = [
         f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()
     ]
+    return ["--std=c++20", "--device-debug" if debug else "--generate-line-info", *macros]
+
+
+def compile_file(source: Path, arch: str, defines: dict[str, object]) -> Compiled:
+    options = [f"--gpu-architecture={arch}", *build_options(defines, bool(os.environ.get(DEBUG_VARIABLE)))]
     # The path is part of the key since line info points to it.
     key = digest(str(source), source_digest(source), options, nvrtc.nvrtcVersion()[1:])
     cubin, ptx = (cache_folder() / "cuda" / f"{source.stem}-{key}.{kind}" for kind in ("cubin", "ptx"))

@@ -63,10 +63,9 @@ class Writer:
         sweep = layout.read_folder(self.journal, self.ledger.run_ids)
         self._upload(self.parent.run_id, {layout.SNAPSHOT: msgspec.json.encode(sweep)})
         self.client.log_batch(self.parent.run_id, tags=_tags(_summary(sweep)))
+        # An imported sweep ended long before it is logged.
         ended_at = max([self.info.started_at, *(workload.measured_at for workload in sweep.workloads)])
-        self.client.set_terminated(
-            self.parent.run_id, status, int(1000 * ended_at)
-        )  # not when it was imported
+        self.client.set_terminated(self.parent.run_id, status, int(1000 * ended_at))
         self.ledger.ended_as = status
         self._save()
 

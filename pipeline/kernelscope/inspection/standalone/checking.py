@@ -17,9 +17,8 @@ WINDOW_ELEMENTS = 1 << 24  # compared at a time, so that their fp64 copies fit i
 def run_and_check(
     call: Callable[..., Tensor], op: Op, shape: Shape, precision: Precision, device: torch.device, seed: int
 ) -> None:
-    layouts = zip(op.input_shapes(shape), op.input_dtypes(precision), strict=True)
-    inputs = [torch.empty(sizes, dtype=dtype, device=device) for sizes, dtype in layouts]
-    out = torch.empty(op.output_shape(shape), dtype=op.output_dtype(precision), device=device)
+    layouts = op.layouts(shape, precision)
+    *inputs, out = [torch.empty(sizes, dtype=dtype, device=device) for sizes, dtype in layouts]
     synchronize = torch.get_device_module(device).synchronize
 
     def fill() -> None:

@@ -9,8 +9,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from torch import Tensor
-
 
 def unpack(files: dict[str, str], folder: str = ".") -> Path:
     """Writes the files out, and lets those in `folder` be imported."""
@@ -30,11 +28,6 @@ def import_file(file: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def provide_kernelbot_task() -> None:
-    task = sys.modules["task"] = ModuleType("task")
-    vars(task).update(input_t=tuple[Tensor, ...], output_t=Tensor)
 
 
 def skip_autotuning(names: dict[str, Any]) -> None:
