@@ -46,7 +46,7 @@ USERS = {
           if (i < count) out[i] = a[i] + b[i];
         }
     """,
-    "problem.py": """
+    "problem.PY": """
         import torch
         class Model(torch.nn.Linear): pass
         def get_inputs(): return [torch.randn(4, 8)]
@@ -82,7 +82,7 @@ def folder(tmp_path_factory):
     for overrides in (
         *BUILT_IN,
         f"op=vector_add dtype=fp32 framework=triton kernel={files['adder.py']},{files['plain.cu']}",
-        f"op={files['problem.py']} dtype=fp32 framework=torch kernel={files['solution.py']}",
+        f"op={files['problem.PY']} dtype=fp32 framework=torch kernel={files['solution.py']}",
     ):
         assert main(["script", "gpu=cpu", *overrides.split(), f"--folder={folder}"]) == 0
     for file in files.values():

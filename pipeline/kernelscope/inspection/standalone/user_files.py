@@ -4,7 +4,8 @@ import atexit
 import shutil
 import sys
 import tempfile
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,7 @@ def unpack(files: dict[str, str], folder: str = ".") -> Path:
 
 
 def import_file(file: Path) -> ModuleType:
-    spec = spec_from_file_location("problem", file)
+    spec = spec_from_loader("problem", SourceFileLoader("problem", str(file)))  # for PROBLEM.PY too
     assert spec and spec.loader
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
