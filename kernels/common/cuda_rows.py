@@ -1,43 +1,43 @@
 """Team sizes and launches for the CUDA kernels built on rows.cuh."""
 
 import math
+from itertools import starmap
 
 from torch import Tensor
 
 from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, next_power_of_2
 from kernelscope.toolchain.cuda import CudaFunction, macros
 
-LARGEST_CLUSTER = 8  # the most that every card with clusters supports
+from .pieces import PATIENCE, empty_board, most_pieces
+
+LARGEST_POST = 3  # floats
 STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
+# Packs per thread and threads per block, the best first.
+IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 256), (8, 512))
+IN_PIECES = ((8, 128), (8, 256), (4, 256), (8, 512))
+WIDEST_WHOLE_ROW = 8192  # a wider one leaves an SM too few blocks to load and store at once
 
 
 def candidates(problem: Problem) -> list[Config]:
     width = problem.shape[-1]
     pack = math.gcd(width, VECTOR_BYTES // problem.itemsize)  # so that every row starts aligned
-    configs = []
-    for packs_wanted, threads in (
-        (4, 256),
-        (4, 128),
-        (2, 256),
-        (2, 128),
-        (8, 256),
-        (8, 128),
-        (4, 512),
-        (8, 512),
-    ):
+
+    def config(packs_wanted: int, threads: int) -> Config:
         per_thread = packs_wanted * max(pack, 4)
         # Below 8 lanes a team would read less than a cache line at a time.
         team = max(next_power_of_2(ceil_div(width, per_thread)), min(8, next_power_of_2(width // pack)))
-        if team <= threads * (LARGEST_CLUSTER if problem.target.has_clusters else 1):
-            config = {"team": team, "threads": threads, "pack": pack, "packs": ceil_div(width, team * pack)}
-            configs += [config] * (config not in configs)
-    configs.sort(key=lambda config: config["team"] > config["threads"])  # a cluster's barriers cost more
-    return configs or [
-        {"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)
-    ]
+        return {"team": team, "threads": threads, "pack": pack, "packs": ceil_div(width, team * pack)}
+
+    whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
+    cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
+    configs = cut + whole if width > WIDEST_WHOLE_ROW else whole
+    streaming = [{"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)]
+    return [c for place, c in enumerate(configs) if c not in configs[:place]] or streaming
 
 
 def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: Config) -> None:
     rows, width = math.prod(problem.shape[:-1]), problem.shape[-1]
     blocks = ceil_div(rows * config["team"], config["threads"])
-    function(*tensors, rows, width, grid=blocks, block=config["threads"], defines=macros(problem, config))
+    board = empty_board(tensors[0], blocks, LARGEST_POST) if config["team"] > config["threads"] else 0
+    defines = macros(problem, {"packs": STREAMING, "patience": PATIENCE} | config)
+    function(*tensors, rows, width, board, grid=blocks, block=config["threads"], defines=defines)

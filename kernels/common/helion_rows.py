@@ -3,9 +3,10 @@
 import helion
 from torch import Tensor
 
-from kernelscope.kernel import Config, Problem
+from kernelscope.kernel import Config, Problem, ceil_div
 from kernelscope.toolchain.helion import run
 
+from .pieces import PATIENCE, empty_board
 from .row_tiles import fits_registers, tiles
 
 
@@ -26,3 +27,10 @@ def launch(resident: helion.Kernel, streaming: helion.Kernel, *tensors: Tensor, 
     width = tensors[0].shape[-1]
     function = resident if fits_registers(width, inputs=len(tensors) - 1) else streaming
     run(function, config, *(tensor.view(-1, width) for tensor in tensors))
+
+
+def launch_pieces(function: helion.Kernel, *tensors: Tensor, post_size: int, config: Config) -> None:
+    rows = [tensor.view(-1, tensor.shape[-1]) for tensor in tensors]
+    (count, width), piece = rows[0].shape, config["piece"]
+    board = empty_board(rows[0], count, ceil_div(width, piece), post_size).squeeze(2)
+    run(function, {"num_warps": config["num_warps"]}, *rows, board, piece, config.get("patience", PATIENCE))

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from kernelscope.kernel import VECTOR_BYTES, Problem, next_power_of_2
+from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, next_power_of_2
+
+from .pieces import most_pieces
 
 # A block has 64K registers, and needs half of them for addresses and temporaries.
 RESIDENT_VALUES = 32768
+WIDEST_WHOLE_ROW = 16384  # a wider one leaves an SM a single block, which cannot load and store at once
 
 
 class Tile(NamedTuple):
@@ -31,3 +34,19 @@ def tiles(problem: Problem, inputs: int) -> list[Tile]:
         elements = max(columns, warps * loads * per_warp)
         found.append(Tile(elements // columns, columns, min(32, elements // (loads * per_warp))))
     return list(dict.fromkeys(found))
+
+
+def piece_configs(problem: Problem, inputs: int) -> list[Config]:
+    """For wide rows; see pieces.py. With few warps, most of a program's registers hold the row."""
+    width = problem.shape[-1]
+    if width * problem.itemsize % VECTOR_BYTES:  # each element then needs an address of its own
+        choices = [(4096, 8), (8192, 16), (16384, 32)]
+    elif problem.itemsize == 2:
+        choices = [(8192 // inputs, 2), (4096 // inputs, 1), (4096 // inputs, 2), (8192, 4), (16384, 8)]
+    else:
+        choices = [(8192, 4), (4096, 2), (4096, 4), (16384, 8)]
+    return [
+        {"piece": columns, "num_warps": warps}
+        for columns, warps in choices
+        if width > WIDEST_WHOLE_ROW and ceil_div(width, columns) <= most_pieces(problem)
+    ]

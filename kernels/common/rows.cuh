@@ -1,32 +1,35 @@
-// A team of threads works on one row: part of a warp, a block, or on Hopper a cluster of blocks.
-// The launcher defines TEAM, THREADS (per block), PACK (elements per access) and PACKS (per thread).
+// A team of threads works on one row: part of a warp, a block, or several blocks with a piece each (see pieces.py).
+// The launcher defines TEAM, THREADS (per block), PACK (elements per access), PACKS (per thread) and PATIENCE.
 #pragma once
 #include "pack.cuh"
 
-constexpr int CLUSTER = TEAM > THREADS ? TEAM / THREADS : 1;
-constexpr int TEAM_STRIDE = TEAM * PACK;  // the columns that a team covers with one access each
+constexpr int PIECES = TEAM > THREADS ? TEAM / THREADS : 1;
+constexpr int CREW = TEAM / PIECES;      // the team's threads in one block
+constexpr int CREW_STRIDE = CREW * PACK;  // the columns that they cover with one access each
 static_assert((TEAM & (TEAM - 1)) == 0 && THREADS % WARP == 0, "teams must tile warps and blocks");
 
-#if TEAM > THREADS
-#define ROW_KERNEL extern "C" __global__ void __launch_bounds__(THREADS) __cluster_dims__(CLUSTER, 1, 1)
-#else
-#define ROW_KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
-#endif
+// Blocks that wait for each other keep DRAM busy only if many fit on an SM, so they get few registers to spare.
+constexpr int UNLIMITED = 0;
+__device__ constexpr int blocks_per_sm(int held_registers) {
+  const int by_registers = 65536 / THREADS / (held_registers + 16), by_threads = 1536 / THREADS;
+  return PIECES == 1 || held_registers == UNLIMITED ? 0 : by_registers < by_threads ? by_registers : by_threads;
+}
+#define ROW_KERNEL(held_registers) extern "C" __global__ void __launch_bounds__(THREADS, blocks_per_sm(held_registers))
 
-// This thread's share of its row. Teams past the last row get an empty one, but still join the barriers.
+// This thread's share of a piece of its row. Teams past the last row get an empty one, but still join the barriers.
 struct RowShare {
   int64 start;  // the offset of this thread's first element
   int64 reach;  // how many columns lie from there to the end of the row
 
-  __device__ RowShare(int64 rows, int64 width) {
-    const int64 thread = int64(blockIdx.x) * THREADS + threadIdx.x;
-    const int64 row = thread / TEAM, column = thread % TEAM * PACK;
+  __device__ RowShare(int64 rows, int64 width, int piece = blockIdx.x % PIECES) {
+    const int64 thread = int64(blockIdx.x / PIECES) * THREADS + threadIdx.x;
+    const int64 row = thread / CREW, column = piece * PACKS * CREW_STRIDE + thread % CREW * PACK;
     start = row * width + column;
     reach = row < rows ? width - column : 0;
   }
 };
 
-// A Partial has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling.
+// A Partial is a few floats. It has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling.
 template <int LANES, class Partial>
 __device__ Partial merge_lanes(Partial partial) {
 #pragma unroll
@@ -34,34 +37,56 @@ __device__ Partial merge_lanes(Partial partial) {
   return partial;
 }
 
-// Every thread gets its whole team's result. Call it once per kernel: it does not reuse its slots.
+// Every thread gets its whole crew's result. Two calls need a barrier between them.
 template <class Partial>
-__device__ Partial merge_team(Partial partial) {
-  partial = merge_lanes<(TEAM < WARP ? TEAM : WARP)>(partial);
-
-  if constexpr (TEAM > WARP) {
-    constexpr int WARPS = TEAM / CLUSTER / WARP;  // of this team, in this block
+__device__ Partial merge_crew(Partial partial) {
+  partial = merge_lanes<(CREW < WARP ? CREW : WARP)>(partial);
+  if constexpr (CREW > WARP) {
+    constexpr int WARPS = CREW / WARP;
     __shared__ Partial of_warp[THREADS / WARP];
     const int warp = threadIdx.x / WARP;
     if (threadIdx.x % WARP == 0) of_warp[warp] = partial;
     __syncthreads();
     partial = merge_lanes<WARPS>(of_warp[warp / WARPS * WARPS + threadIdx.x % WARPS]);
   }
-
-#if TEAM > THREADS
-  __shared__ Partial of_block;
-  if (threadIdx.x == 0) of_block = partial;
-  __cluster_barrier_arrive();
-  __cluster_barrier_wait();
-  partial = merge_lanes<CLUSTER>(*static_cast<Partial*>(__cluster_map_shared_rank(&of_block, threadIdx.x % CLUSTER)));
-  __cluster_barrier_arrive();  // leave_team waits for this
-#endif
   return partial;
 }
 
-// A block must not exit while its neighbours may still be reading its shared memory.
-__device__ inline void leave_team() {
-#if TEAM > THREADS
-  __cluster_barrier_wait();
-#endif
+// For one warp to call. It returns whether all posts came in time. Atomics poll faster than volatile loads do.
+template <class Partial>
+__device__ bool merge_posts(Partial* posts, Partial& merged) {
+  float *post = reinterpret_cast<float*>(posts + threadIdx.x % PIECES), seen[sizeof(Partial) / 4] = {};
+  bool complete = false;
+  for (int polls = 0; !complete && polls <= PATIENCE; ++polls) {
+    bool missing = false;
+#pragma unroll
+    for (int i = 0; i < sizeof(Partial) / 4; ++i)
+      if (threadIdx.x < PIECES) seen[i] = atomicAdd(post + i, 0.0f);
+    for (float value : seen) missing |= isnan(value);
+    complete = !__any_sync(~0u, missing);
+  }
+  const Partial all = merge_lanes<PIECES>(*reinterpret_cast<Partial*>(seen));
+  if (threadIdx.x == 0) merged = all;
+  return complete;
+}
+
+// `reduce(share)` reads a share into registers, and returns its Partial. The last call is for the thread's own share.
+template <class Reduce>
+__device__ auto reduce_row(int64 rows, int64 width, float* board, Reduce reduce) {
+  using Partial = decltype(reduce(RowShare(rows, width)));
+  if constexpr (PIECES == 1) {
+    return merge_crew(reduce(RowShare(rows, width)));
+  } else {
+    __shared__ Partial of_row;
+    Partial* posts = reinterpret_cast<Partial*>(board) + blockIdx.x / PIECES * PIECES;
+    for (int turn = 0;; ++turn) {  // past the first turn only if its patience runs out
+      const int piece = (blockIdx.x + turn) % PIECES;
+      const Partial of_piece = merge_crew(reduce(RowShare(rows, width, piece)));
+#pragma unroll
+      for (int i = 0; i < sizeof(Partial) / 4; ++i)
+        if (threadIdx.x == i) atomicExch(reinterpret_cast<float*>(posts + piece) + i, reinterpret_cast<const float*>(&of_piece)[i]);
+      const bool complete = threadIdx.x < WARP && turn % PIECES == 0 && merge_posts(posts, of_row);
+      if (__syncthreads_or(complete) || turn == PIECES) return of_row;
+    }
+  }
 }

@@ -1,10 +1,10 @@
 """Addressing and launches for the Triton kernels that reduce along rows."""
 
 import math
+from typing import Any
 
 import triton
 import triton.language as tl
-from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, ceil_div
 
@@ -26,8 +26,10 @@ def configs(problem: Problem, inputs: int) -> list[Config]:
 
 
 def launch(
-    resident: triton.JITFunction, streaming: triton.JITFunction, *tensors: Tensor, config: Config
+    resident: triton.JITFunction, streaming: triton.JITFunction, *tensors: Any, config: Config
 ) -> None:
     rows, width = math.prod(tensors[0].shape[:-1]), tensors[0].shape[-1]
     function = resident if width <= config["COLUMNS"] else streaming
-    function[(ceil_div(rows, config["ROWS"]),)](*tensors, rows, width, **config)
+    # Of a variable, Triton knows only whether 16 divides it. A width of 5000 allows wide loads as well.
+    known_width = tl.constexpr(width) if math.gcd(width, 16) in (4, 8) else width
+    function[(ceil_div(rows, config["ROWS"]),)](*tensors, rows, known_width, **config)

@@ -1,13 +1,12 @@
-import math
 from functools import partial
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from kernelscope.kernel import Config, Problem, ceil_div, kernel
+from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.triton_rows import configs, locate
+from ..common.triton_rows import configs, launch, locate
 from .op import LAYER_NORM, RMS_NORM
 
 
@@ -74,9 +73,12 @@ def normalize_streaming(
 
 
 def normalize(*tensors: Tensor | None, problem: Problem, config: Config) -> None:
-    rows, width = math.prod(problem.shape[:-1]), problem.shape[-1]
-    function = normalize_resident if width <= config["COLUMNS"] else normalize_streaming
-    function[(ceil_div(rows, config["ROWS"]),)](*tensors, rows, width, float(problem.param("eps")), **config)
+    launch(
+        normalize_resident,
+        normalize_streaming,
+        *tensors,
+        config=config | {"eps": float(problem.param("eps"))},
+    )
 
 
 @kernel(LAYER_NORM, partial(configs, inputs=1))

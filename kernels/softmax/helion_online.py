@@ -1,5 +1,3 @@
-from functools import partial
-
 import helion
 import helion.language as hl
 import torch
@@ -7,7 +5,8 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs, launch
+from ..common.helion_rows import configs, launch, launch_pieces
+from ..common.row_tiles import piece_configs
 from .op import SOFTMAX
 
 
@@ -23,6 +22,40 @@ def softmax_resident(x: Tensor, y: Tensor) -> None:
         values = x[rows, :].float()
         weights = exp(values - values.amax(dim=1, keepdim=True))
         y[rows, :] = (weights * (1 / weights.sum(dim=1, keepdim=True))).to(y.dtype)
+
+
+def weigh_piece(x: Tensor, board: Tensor, row: hl.Tile, columns: hl.Tile) -> tuple[Tensor, Tensor]:
+    """Posts the piece's maximum and sum."""
+    values = x[row.begin, columns].float()
+    peak = values.amax(0).clamp(min=-3.4028234e38)
+    weights = exp(values - peak)
+    hl.atomic_xchg(board, [row.begin, columns.id, slice(None)], hl.join(peak, weights.sum(0)))
+    return weights, peak
+
+
+def read_posts(board: Tensor, row: hl.Tile) -> Tensor:
+    return hl.atomic_add(board, [row.begin, slice(None), slice(None)], 0.0)
+
+
+@helion.kernel
+def softmax_in_pieces(
+    x: Tensor, y: Tensor, board: Tensor, piece: hl.constexpr, patience: hl.constexpr
+) -> None:
+    """The row stays in the registers of several programs; see common/pieces.py."""
+    for columns, row in hl.tile([x.size(1), x.size(0)], block_size=[piece, 1]):
+        weights, peak = weigh_piece(x, board, row, columns)
+        posts, polls = read_posts(board, row), hl.zeros([], dtype=torch.int32)
+        while posts.sum(1).sum(0).isnan() & (polls < patience):
+            posts, polls = read_posts(board, row), polls + 1
+        if polls == patience:
+            for others in hl.tile(x.size(1), block_size=piece):
+                weigh_piece(x, board, row, others)
+            weights, peak = weigh_piece(x, board, row, columns)  # again, or it would take registers meanwhile
+            posts = read_posts(board, row)
+        peaks, totals = hl.split(posts)
+        top = peaks.amax(0)
+        scale = exp(peak - top) / (totals * exp(peaks - top)).sum(0)
+        y[row.begin, columns] = (weights * scale).to(y.dtype)
 
 
 @helion.kernel
@@ -42,6 +75,13 @@ def softmax_streaming(x: Tensor, y: Tensor) -> None:
             y[rows, columns] = (exp(values - peak[:, None]) * (1 / total[:, None])).to(y.dtype)
 
 
-@kernel(SOFTMAX, partial(configs, inputs=1))
+def candidates(problem: Problem) -> list[Config]:
+    return piece_configs(problem, inputs=1) + configs(problem, inputs=1)
+
+
+@kernel(SOFTMAX, candidates)
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
-    launch(softmax_resident, softmax_streaming, x, y, config=config)
+    if "piece" in config:
+        launch_pieces(softmax_in_pieces, x, y, post_size=2, config=config)
+    else:
+        launch(softmax_resident, softmax_streaming, x, y, config=config)

@@ -2,11 +2,11 @@
 #include "../common/rows.cuh"
 #include "normalizer.cuh"
 
-ROW_KERNEL softmax_naive(const scalar* x, scalar* y, int64 rows, int64 width) {
+ROW_KERNEL(UNLIMITED) softmax_naive(const scalar* x, scalar* y, int64 rows, int64 width, float*) {
   const RowShare share(rows, width);
   x += share.start, y += share.start;
   Normalizer own{LOWEST, 0};
   for (int64 column = 0; column < share.reach; column += TEAM) own = own.merged({float(x[column]), 1});
-  const Normalizer row = merge_team(own);
+  const Normalizer row = merge_crew(own);
   for (int64 column = 0; column < share.reach; column += TEAM) y[column] = __expf(float(x[column]) - row.max) / row.sum;
 }

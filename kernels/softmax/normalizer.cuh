@@ -4,13 +4,19 @@
 // Not -inf, so that a share which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
 constexpr float LOWEST = -3.402823466e38f;
 
+// __expf, less its extra instructions for results below 2^-126, which become 0.
+__device__ inline float exponential(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.4426950408889634f));
+  return x;
+}
+
 // Of some of a row's elements: their maximum, and the sum of exp(x - max).
 struct Normalizer {
   float max, sum;
 
   __device__ Normalizer merged(Normalizer other) const {
     const float top = fmaxf(max, other.max);
-    return {top, sum * __expf(max - top) + other.sum * __expf(other.max - top)};
+    return {top, sum * exponential(max - top) + other.sum * exponential(other.max - top)};
   }
   __device__ Normalizer from_lane(int mask) const {
     return {__shfl_xor_sync(~0u, max, mask), __shfl_xor_sync(~0u, sum, mask)};

@@ -1,16 +1,17 @@
-from functools import partial
-
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
+from ..common.row_tiles import piece_configs
+from ..common.triton_pieces import await_posts, launch_pieces, locate_piece, post, read_posts
 from ..common.triton_rows import configs, launch, locate
 from .op import SOFTMAX
 
 # Not -inf, so that a piece which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
 LOWEST = tl.constexpr(-3.402823466e38)
+LOG2_E = tl.constexpr(1.4426950408889634)
 
 
 @triton.jit
@@ -22,6 +23,46 @@ def softmax_resident(
     values = tl.load(x + offsets, inside, other=-float("inf")).to(tl.float32)
     weights = tl.exp(values - tl.max(values, axis=1, keep_dims=True))
     tl.store(y + offsets, weights * (1 / tl.sum(weights, axis=1, keep_dims=True)), inside)
+
+
+@triton.jit
+def weigh_piece(
+    x: tl.tensor,
+    board: tl.tensor,
+    piece: tl.tensor,
+    WIDTH: tl.constexpr,
+    PIECES: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:
+    """Posts the piece's maximum and sum."""
+    offsets, inside = locate_piece(piece, WIDTH, PIECES, COLUMNS)
+    values = tl.load(x + offsets, inside, other=-float("inf")).to(tl.float32)
+    peak = tl.maximum(tl.max(values), LOWEST)
+    weights = tl.exp2((values - peak) * LOG2_E)  # tl.exp spends instructions on results below 2^-126
+    post(board + 2 * piece + tl.arange(0, 2), tl.join(peak, tl.sum(weights)))
+    return weights, peak
+
+
+@triton.jit
+def softmax_in_pieces(
+    x: tl.tensor, y: tl.tensor, board: tl.tensor,
+    WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr, PATIENCE: tl.constexpr,
+) -> None:  # fmt: skip
+    """The row stays in the registers of several programs."""
+    own = tl.program_id(0) % PIECES
+    board += 2 * (tl.program_id(0) - own)
+    weights, peak = weigh_piece(x, board, own, WIDTH, PIECES, COLUMNS)
+    posts, gave_up = await_posts(board, 2 * PIECES, PATIENCE)
+    if gave_up:
+        for turn in range(1, PIECES + 1):  # its own comes last, so as to stay in the registers
+            weights, peak = weigh_piece(x, board, (own + turn) % PIECES, WIDTH, PIECES, COLUMNS)
+        posts = read_posts(board, 2 * PIECES)
+
+    peaks, totals = tl.split(posts.reshape(posts.shape[0] // 2, 2))
+    peaks = tl.where(totals > 0, peaks, LOWEST)
+    top = tl.max(peaks)
+    offsets, inside = locate_piece(own, WIDTH, PIECES, COLUMNS)
+    tl.store(y + offsets, weights * (tl.exp(peak - top) / tl.sum(totals * tl.exp(peaks - top))), inside)
 
 
 @triton.jit
@@ -45,6 +86,13 @@ def softmax_streaming(
         tl.store(y + offsets, tl.exp(values - peak) * (1 / total), inside, eviction_policy="evict_first")
 
 
-@kernel(SOFTMAX, partial(configs, inputs=1))
+def candidates(problem: Problem) -> list[Config]:
+    return piece_configs(problem, inputs=1) + configs(problem, inputs=1)
+
+
+@kernel(SOFTMAX, candidates)
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
-    launch(softmax_resident, softmax_streaming, x, y, config=config)
+    if "piece" in config:
+        launch_pieces(softmax_in_pieces, x, y, post_size=2, config=config)
+    else:
+        launch(softmax_resident, softmax_streaming, x, y, config=config)

@@ -1,5 +1,6 @@
 // dx = y * (dy - dot(y, dy)), with the dot product and its use in one kernel.
 #include "../common/rows.cuh"
+#include "../common/words.cuh"
 
 struct Sum {
   float value;
@@ -12,16 +13,17 @@ struct Sum {
 // which for 16-bit types halves the registers that they take.
 template <int N>
 struct Piece {
-  Pack<PACK> dy[N] = {}, y[N] = {};
+  Words<PACK> dy[N] = {}, y[N] = {};
   int64 start, reach;
 
+  Piece() = default;
   __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share, int64 column)
       : start(share.start + column), reach(share.reach - column) {
 #pragma unroll
     for (int p = 0; p < N; ++p) {
-      if (p * TEAM_STRIDE < reach) {
-        dy[p] = load_pack<PACK>(all_dy + start + p * TEAM_STRIDE);
-        y[p] = load_pack<PACK>(all_y + start + p * TEAM_STRIDE);
+      if (p * CREW_STRIDE < reach) {
+        dy[p].load(all_dy + start + p * CREW_STRIDE);
+        y[p].load(all_y + start + p * CREW_STRIDE);
       }
     }
   }
@@ -29,37 +31,40 @@ struct Piece {
   __device__ Sum dot() const {
     float sum = 0;
 #pragma unroll
-    for (int i = 0; i < N * PACK; ++i) sum += float(y[i / PACK].at[i % PACK]) * float(dy[i / PACK].at[i % PACK]);
+    for (int i = 0; i < N * PACK; ++i) sum += y[i / PACK][i % PACK] * dy[i / PACK][i % PACK];
     return {sum};
   }
 
   __device__ void write(scalar* dx, Sum row_dot) const {
 #pragma unroll
     for (int p = 0; p < N; ++p) {
+      const Words<PACK> gradient = dy[p].afresh(), weight = y[p].afresh();
       Pack<PACK> pack;
 #pragma unroll
-      for (int i = 0; i < PACK; ++i) pack.at[i] = float(y[p].at[i]) * (float(dy[p].at[i]) - row_dot.value);
-      if (p * TEAM_STRIDE < reach) store_pack(dx + start + p * TEAM_STRIDE, pack);
+      for (int i = 0; i < PACK; ++i) pack.at[i] = weight[i] * (gradient[i] - row_dot.value);
+      if (p * CREW_STRIDE < reach) store_pack(dx + start + p * CREW_STRIDE, pack);
     }
   }
 };
 
 #if PACKS > 0
 // Both rows stay in the team's registers: memory sees each byte once.
-ROW_KERNEL softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width) {
-  const Piece<PACKS> piece(dy, y, RowShare(rows, width), 0);
-  piece.write(dx, merge_team(piece.dot()));
-  leave_team();
+ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT)
+softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float* board) {
+  Piece<PACKS> piece;
+  const Sum row_dot = reduce_row(rows, width, board, [&](RowShare share) { return (piece = {dy, y, share, 0}).dot(); });
+  piece.write(dx, row_dot);
 }
 #else
 // The rows are too wide for registers. The second pass runs backwards, to find the most still in L2.
-ROW_KERNEL softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width) {
-  constexpr int IN_FLIGHT = 2, STEP = IN_FLIGHT * TEAM_STRIDE;
+ROW_KERNEL(UNLIMITED)
+softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float*) {
+  constexpr int IN_FLIGHT = 2, STEP = IN_FLIGHT * CREW_STRIDE;
   const RowShare share(rows, width);
   Sum own{0};
   int64 column = 0;
   for (; column < share.reach; column += STEP) own = own.merged(Piece<IN_FLIGHT>(dy, y, share, column).dot());
-  const Sum row_dot = merge_team(own);
+  const Sum row_dot = merge_crew(own);
   for (column -= STEP; column >= 0; column -= STEP) Piece<IN_FLIGHT>(dy, y, share, column).write(dx, row_dot);
 }
 #endif

@@ -1,5 +1,3 @@
-from functools import partial
-
 import helion
 import helion.language as hl
 import torch
@@ -7,7 +5,8 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs, launch
+from ..common.helion_rows import configs, launch, launch_pieces
+from ..common.row_tiles import piece_configs
 from .op import SOFTMAX_BACKWARD
 
 
@@ -18,6 +17,39 @@ def backward_resident(dy: Tensor, y: Tensor, dx: Tensor) -> None:
         gradient, weight = dy[rows, :].float(), y[rows, :].float()
         dot = (weight * gradient).sum(dim=1, keepdim=True)
         dx[rows, :] = (weight * (gradient - dot)).to(dx.dtype)
+
+
+def multiply_piece(
+    dy: Tensor, y: Tensor, board: Tensor, row: hl.Tile, columns: hl.Tile
+) -> tuple[Tensor, Tensor]:
+    """Posts the piece's dot product."""
+    gradient, weight = dy[row.begin, columns], y[row.begin, columns]
+    hl.atomic_xchg(board, [row.begin, columns.id], (gradient.float() * weight.float()).sum(0))
+    return gradient, weight
+
+
+def add_posts(board: Tensor, row: hl.Tile) -> Tensor:
+    return hl.atomic_add(board, [row.begin, slice(None)], 0.0).sum(0)
+
+
+@helion.kernel
+def backward_in_pieces(
+    dy: Tensor, y: Tensor, dx: Tensor, board: Tensor, piece: hl.constexpr, patience: hl.constexpr
+) -> None:
+    """The rows stay in the registers of several programs; see common/pieces.py."""
+    for columns, row in hl.tile([y.size(1), y.size(0)], block_size=[piece, 1]):
+        gradient, weight = multiply_piece(dy, y, board, row, columns)
+        dot, polls = add_posts(board, row), hl.zeros([], dtype=torch.int32)
+        while dot.isnan() & (polls < patience):
+            dot, polls = add_posts(board, row), polls + 1
+        if polls == patience:
+            for others in hl.tile(y.size(1), block_size=piece):
+                multiply_piece(dy, y, board, row, others)
+            gradient, weight = multiply_piece(
+                dy, y, board, row, columns
+            )  # again, to free its registers meanwhile
+            dot = add_posts(board, row)
+        dx[row.begin, columns] = (weight.float() * (gradient.float() - dot)).to(dx.dtype)
 
 
 @helion.kernel
@@ -32,6 +64,13 @@ def backward_streaming(dy: Tensor, y: Tensor, dx: Tensor) -> None:
             dx[rows, columns] = (weight * (gradient - dot[:, None])).to(dx.dtype)
 
 
-@kernel(SOFTMAX_BACKWARD, partial(configs, inputs=2))
+def candidates(problem: Problem) -> list[Config]:
+    return piece_configs(problem, inputs=2) + configs(problem, inputs=2)
+
+
+@kernel(SOFTMAX_BACKWARD, candidates)
 def softmax_backward(dy: Tensor, y: Tensor, dx: Tensor, problem: Problem, config: Config) -> None:
-    launch(backward_resident, backward_streaming, dy, y, dx, config=config)
+    if "piece" in config:
+        launch_pieces(backward_in_pieces, dy, y, dx, post_size=1, config=config)
+    else:
+        launch(backward_resident, backward_streaming, dy, y, dx, config=config)

@@ -57,7 +57,7 @@ def test_the_kernels_compile_to_wide_loads_without_spills():
 @pytest.mark.parametrize("language", kernels_that_run())
 @pytest.mark.parametrize("width", [16384, 70001])
 @pytest.mark.parametrize("name", ["layer_norm", "rms_norm"])
-def test_rows_for_a_cluster_and_rows_too_wide_for_registers(name, width, language):
+def test_rows_in_pieces_and_rows_too_wide_for_registers(name, width, language):
     def slope(x, *weights):
         """Each piece of a row gets its own mean, so that merging them matters."""
         x += torch.linspace(-5, 5, width, device=DEVICE)

@@ -1,0 +1,35 @@
+// A pack as the 32-bit words that were loaded. Given 16-bit elements, the compiler spends a register on each.
+#pragma once
+#include "pack.cuh"
+
+__device__ inline float widen(unsigned word, int, float) { return __uint_as_float(word); }
+__device__ inline float widen(unsigned word, int half, __half) { return __ushort_as_half(word >> 16 * half); }
+__device__ inline float widen(unsigned word, int half, __nv_bfloat16) { return __uint_as_float(half ? word & ~0xffff : word << 16); }
+
+__device__ inline unsigned spread(float value) { return __float_as_uint(value); }
+__device__ inline unsigned spread(__half value) { return 0x10001u * __half_as_ushort(value); }
+__device__ inline unsigned spread(__nv_bfloat16 value) { return 0x10001u * __bfloat16_as_ushort(value); }
+
+template <int N>
+struct Words {
+  static constexpr int PER_WORD = 4 / sizeof(scalar), COUNT = (N + PER_WORD - 1) / PER_WORD;
+  alignas(4 * COUNT) unsigned word[COUNT];
+
+  __device__ void fill(float value) {
+    for (unsigned& bits : word) bits = spread(scalar(value));
+  }
+
+  __device__ void load(const scalar* from) {
+    if constexpr (N < PER_WORD) word[0] = *reinterpret_cast<const unsigned short*>(from);
+    else *this = *reinterpret_cast<const Words*>(from);
+  }
+
+  __device__ float operator[](int i) const { return widen(word[i / PER_WORD], i % PER_WORD, scalar()); }
+
+  // The same words, but the compiler cannot tell. So it widens them again, and does not hold their floats meanwhile.
+  __device__ Words afresh() const {
+    Words same = *this;
+    for (unsigned& bits : same.word) bits ^= N > 1 && PER_WORD > 1 ? blockIdx.y : 0;
+    return same;
+  }
+};

@@ -1,0 +1,52 @@
+"""Rows that several blocks share. An emulator runs one at a time, so there all but the last give up."""
+
+import importlib
+import math
+
+import pytest
+import torch
+from arena import DEVICE
+from catalog import bench_for, fault_of, kernels_that_run
+
+from kernelscope.kernels.softmax.op import mask_most, spread_far
+from kernelscope.kernels.softmax_backward.op import concentrate
+from kernelscope.op import Probe
+
+VARIANTS = {"softmax": "online", "softmax_backward": "fused"}
+DISTORTIONS = {"softmax": [None, spread_far, mask_most], "softmax_backward": [None, concentrate]}
+RAGGED = (2, 20008)
+
+pytestmark = pytest.mark.parametrize("language", kernels_that_run())
+
+
+def in_pieces(op, language, patience):
+    kernel = getattr(importlib.import_module(f"kernelscope.kernels.{op}.{language}_{VARIANTS[op]}"), op)
+
+    def call(*inputs):
+        config = kernel.choice(kernel.problem_of(*inputs)).config
+        assert "piece" in config or config["team"] > config["threads"]
+        return kernel(*inputs, config=config | {"patience": patience})
+
+    return kernel.op, call
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+@pytest.mark.parametrize("op", VARIANTS)
+def test_awkward_rows_pass_the_gate(op, dtype, language):
+    definition, call = in_pieces(op, language, patience=2)
+    probes = [Probe(str(distort), RAGGED, distort) for distort in DISTORTIONS[op]]
+    assert fault_of(definition, dtype, call, probes) is None
+
+
+@pytest.mark.parametrize("op", VARIANTS)
+def test_a_block_that_never_waits_gives_the_same_bits(op, language):
+    (definition, patient), (_, hasty) = in_pieces(op, language, 64), in_pieces(op, language, 0)
+    inputs = bench_for(definition, "fp32", Probe("many rows", (500 if DEVICE == "cuda" else 2, 32768))).inputs
+    assert torch.equal(patient(*inputs), hasty(*inputs))
+
+
+def test_a_nan_spoils_its_own_row_only(language):
+    _, softmax = in_pieces("softmax", language, patience=2)
+    x = torch.full(RAGGED, -1e9, device=DEVICE)
+    x[0, 19000] = math.nan
+    torch.testing.assert_close(softmax(x), x.softmax(-1), equal_nan=True, atol=0, rtol=1e-6)
