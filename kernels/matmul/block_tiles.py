@@ -17,13 +17,15 @@ class Tile(NamedTuple):
 
 # The best first. For tensor cores that is the largest, since a large tile loads the fewest bytes per product.
 FOR_TENSOR_CORES = [
-    Tile(128, 256, 128, warps=8, stages=4),
     Tile(128, 256, 128, warps=8, stages=3),
-    Tile(128, 128, 128, warps=8, stages=5),
+    Tile(128, 256, 128, warps=8, stages=4),
+    Tile(128, 128, 128, warps=4, stages=6),
     Tile(128, 128, 128, warps=4, stages=4),
+    Tile(128, 128, 128, warps=8, stages=5),
     Tile(128, 128, 64, warps=4, stages=4),
     Tile(64, 64, 128, warps=4, stages=3),
 ]
+SMALL_AND_DEEP = Tile(64, 64, 256, warps=4, stages=6)  # for a long K, where no larger tile fills the card
 FOR_FMA_PIPE = [
     Tile(64, 128, 128, warps=4, stages=3),
     Tile(64, 128, 128, warps=4, stages=2),
@@ -32,15 +34,16 @@ FOR_FMA_PIPE = [
 ]
 # These only stream B from DRAM, so they keep many bytes in flight: width, K bytes, stages, programs per SM.
 FOR_FEW_ROWS = [
-    (32, 512, 4, 1),
-    (32, 512, 6, 1),
     (64, 256, 4, 1),
+    (32, 512, 4, 1),
     (64, 256, 4, 2),
     (128, 128, 5, 2),
-    (16, 512, 4, 1),
 ]
-FOR_SOME_ROWS = [(128, 128, 5, 1), (128, 128, 3, 2), (64, 128, 4, 2), (64, 256, 4, 1), (64, 128, 4, 1)]
-LARGEST_STAGE_BY_POINTERS = 32 << 10  # beyond this its addresses spill from the registers
+FOR_SOME_ROWS = [(64, 256, 4, 1), (128, 128, 5, 1), (128, 128, 3, 2), (64, 128, 4, 2)]
+LARGEST_STAGE_BY_POINTERS = {
+    4: 24 << 10,
+    8: 32 << 10,
+}  # by warps; beyond this its addresses spill from the registers
 LONG_K = 1024  # below this, a second kernel costs more than sharing K gains
 
 
@@ -53,29 +56,33 @@ def wants_b_transposed(problem: Problem) -> bool:
     return uses_descriptors(problem) and problem.precision.name == "tf32"
 
 
-def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
+def fits(problem: Problem, tile: Tile, store_pieces: int) -> bool:
     """A descriptor store goes through shared memory, a tile at a time in `store_pieces` pieces."""
+    stage, room = (tile.m + tile.n) * tile.k_bytes, problem.target.shared_memory_bytes
+    if uses_descriptors(problem):
+        return tile.stages * stage + tile.m * tile.n * problem.itemsize // store_pieces < room
+    return tile.stages * stage < room and stage <= LARGEST_STAGE_BY_POINTERS[tile.warps]
 
-    def fits(tile: Tile) -> bool:
-        stage, room = (tile.m + tile.n) * tile.k_bytes, problem.target.shared_memory_bytes
-        if uses_descriptors(problem):
-            return tile.stages * stage + tile.m * tile.n * problem.itemsize // store_pieces < room
-        return tile.stages * stage < room and stage <= LARGEST_STAGE_BY_POINTERS
 
+def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
     tensor_cores = problem.precision.name != "fp32"
     *larger, smallest = FOR_TENSOR_CORES if tensor_cores else FOR_FMA_PIPE
-    usable = [tile for tile in larger if fits(tile) and fills_card(problem, tile.m, tile.n)]
+    usable = [
+        tile for tile in larger if fits(problem, tile, store_pieces) and fills_card(problem, tile.m, tile.n)
+    ]
     # A tile of half the size takes a little over half the time, but can waste less of the last wave.
     usable.sort(
         key=lambda tile: waves(problem, tile.m, tile.n) * (tile.m * tile.n) ** 0.85 if tensor_cores else 0
     )
+    if tensor_cores and not usable and problem.shape[2] >= LONG_K:
+        usable = [SMALL_AND_DEEP] * fits(problem, SMALL_AND_DEEP, store_pieces)
     return [*usable, smallest]
 
 
 def split_tiles(problem: Problem) -> list[tuple[Tile, int]]:
     """For a C too small to fill the card: tiles, each with the number of programs that share its K."""
     _, m, k, _ = problem.shape
-    if k < LONG_K or problem.precision.name == "fp32" or (m > 64 and fills_card(problem, 128, 128)):
+    if k < LONG_K or problem.precision.name == "fp32" or (m > 64 and fills_card(problem, 64, 64)):
         return []
     height, found = min(128, max(16, next_power_of_2(m))), []
     for width, k_bytes, stages, per_sm in FOR_FEW_ROWS if height < 64 else FOR_SOME_ROWS:

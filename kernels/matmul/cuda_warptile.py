@@ -11,8 +11,8 @@ multiply = CudaFunction(__file__, "warptile.cu", "matmul_warptile")
 
 KEYS = ("tile_m", "tile_n", "tile_k", "stages", "thread_m", "thread_n", "threads", "blocks_per_sm")
 LAYOUTS = [
-    (64, 128, 32, 2, 8, 8, 128, 2),
     (64, 128, 32, 2, 8, 8, 128, 3),
+    (128, 128, 32, 2, 8, 8, 256, 2),
     (128, 64, 32, 2, 8, 8, 128, 2),
     (64, 256, 32, 2, 8, 16, 128, 2),
     (128, 128, 32, 2, 8, 16, 128, 2),

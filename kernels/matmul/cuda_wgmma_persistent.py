@@ -10,16 +10,16 @@ from .tiling import tile_count, waves
 multiply = CudaFunction(__file__, "sm90_wgmma_persistent.cu", "matmul_wgmma_persistent")
 
 THREADS, RESULT_BYTES = 384, 32 << 10
-# By the tile's width: the stages that fit, and its time, in which the narrow one loads more for each product.
-STAGES, TILE_TIME = {256: 4, 128: 6}, {256: 2.0, 128: 1.1}
+# By the tile's width: the stages that fit, and its time, in which a narrow one loads more for each product.
+STAGES, TILE_TIME = {256: 4, 192: 4, 128: 6}, {256: 2.0, 192: 1.55, 128: 1.07}
 
 
 def candidates(problem: Problem) -> list[Config]:
     require_hopper(problem)
-    first, second = sorted(STAGES, key=lambda width: waves(problem, TILE_M, width) * TILE_TIME[width])
+    first, *others = sorted(STAGES, key=lambda width: waves(problem, TILE_M, width) * TILE_TIME[width])
     cluster, overlap = 2 if problem.shape[1] > TILE_M else 1, problem.itemsize == 2
     choices = [(first, cluster, 16, overlap), (first, cluster, 8, overlap), (first, cluster, 16, False)]
-    choices += [(first, 1, 16, overlap), (second, cluster, 16, overlap)]
+    choices += [(first, 1, 16, overlap), *((width, cluster, 16, overlap) for width in others)]
     return [
         {"tile_n": width, "stages": STAGES[width], "cluster": cluster, "band": band, "overlap": overlap}
         for width, cluster, band, overlap in dict.fromkeys(choices)

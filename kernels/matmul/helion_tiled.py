@@ -6,8 +6,13 @@ from torch import Tensor
 from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.helion import run
 
-from .block_tiles import tiles, uses_descriptors, wants_b_transposed
+from .block_tiles import Tile, fits, split_tiles, tiles, uses_descriptors, wants_b_transposed
 from .op import ADDMM, BMM, unbatched
+from .split_helion import multiply_in_splits
+
+IN_BANDS: Config = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # of 8 tile rows, a matrix at a time
+# Flattening lets the next tile's loads overlap this tile's stores.
+PERSISTENT: Config = {"pid_type": "persistent_interleaved", "range_flattens": [True, None]}
 
 
 def matmul(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None, b_transposed: hl.constexpr) -> None:
@@ -45,16 +50,25 @@ def copy(source: Tensor, to: Tensor) -> None:
 
 
 def candidates(problem: Problem) -> list[Config]:
-    style: Config = {
-        "loop_orders": [[1, 2, 0]],
-        "l2_groupings": [8],
-    }  # bands of 8 tile rows, a matrix at a time
-    if uses_descriptors(problem):  # flattening lets the next tile's loads overlap this tile's stores
-        style |= {"indexing": "tensor_descriptor", "pid_type": "persistent_interleaved"}
-        style |= {"range_flattens": [True, None]}
-    return [
-        {"block_sizes": [m, n, k_bytes // problem.itemsize], "num_warps": warps, "num_stages": stages} | style
-        for m, n, k_bytes, warps, stages in tiles(problem, store_pieces=1)
+    def config(tile: Tile) -> Config:
+        sizes = [tile.m, tile.n, tile.k_bytes // problem.itemsize]
+        return {"block_sizes": sizes, "num_warps": tile.warps, "num_stages": tile.stages}
+
+    def style(tile: Tile) -> Config:
+        if not uses_descriptors(problem):
+            return IN_BANDS
+        persistent = PERSISTENT if fits(problem, tile, store_pieces=1) else {}
+        return IN_BANDS | {"indexing": "tensor_descriptor"} | persistent
+
+    split = split_tiles(problem)
+    if problem.shape[1] == 1:  # Helion pads a single row slowly, which the longest stages hide best
+        split.sort(key=lambda choice: -choice[0].k_bytes)
+    # A large tile of tf32 results fits only in the place of the stages, so not in a persistent kernel.
+    # There it needs a fourth stage to make up for that.
+    whole = tiles(problem, store_pieces=4 if problem.precision.name == "tf32" else 1)
+    whole = [tile for tile in whole if tile.stages > 3 or fits(problem, tile, store_pieces=1)]
+    return [config(tile) | {"splits": splits} for tile, splits in split] + [
+        config(tile) | style(tile) for tile in whole
     ]
 
 
@@ -72,6 +86,9 @@ def bmm(
             c.view(batch),
             bias,
         )
+        return
+    if "splits" in config:
+        multiply_in_splits(a, b, c, bias, config)
         return
     if transposed := wants_b_transposed(problem):
         source, b = b, torch.empty_like(b).view(batch, n, k)

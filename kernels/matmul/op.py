@@ -18,6 +18,13 @@ ROUNDINGS = {
 }
 
 
+def norms_of_products(a: Tensor, b: Tensor) -> Tensor:
+    """For each output. A GPU finds them far faster in bf16, less the most that its rounding can add."""
+    if a.is_cuda:
+        return (a.bfloat16().square() @ b.bfloat16().square()).double().sqrt_().mul_(1 - 2**-6)
+    return (a.square() @ b.square()).sqrt()
+
+
 class Matmul(Op):
     """The shape is (batch, M, K, N), or (M, K, N) when not batched."""
 
@@ -57,7 +64,7 @@ class Matmul(Op):
     def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
         """Products cancel, so the bound follows the size that their partial sums reach."""
         a, b = inputs
-        scale, size = (a.square() @ b.square()).sqrt(), reference.abs()
+        scale, size = norms_of_products(a, b), reference.abs()
         of_element, of_scale = ROUNDINGS[precision.name]
         rounding = precision.roundoff * (of_element * size + of_scale * scale)
         return rounding + precision.summation_error(a.shape[-1]) * (scale + size) + precision.underflow

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kernelscope.errors import Unsupported
-from kernelscope.kernel import Problem, ceil_div
+from kernelscope.kernel import Problem, ceil_div, next_power_of_2
 from kernelscope.toolchain.cuda import CudaFunction, TensorMap, macros
 
 from .tiling import can_use_tma
@@ -32,12 +32,22 @@ def operand_maps(a: Tensor, b: Tensor, problem: Problem) -> tuple[TensorMap, Ten
         transpose(
             source, b, k, n, grid=batch * ceil_div(k, 32) * ceil_div(n, 32), block=(32, 4), defines=defines
         )
-    return TensorMap(a, box_rows=TILE_M, round_to_tf32=tf32), TensorMap(b, box_rows=64, round_to_tf32=tf32)
+    return TensorMap(a, a_rows(problem), round_to_tf32=tf32), TensorMap(b, box_rows=64, round_to_tf32=tf32)
+
+
+def a_rows(problem: Problem) -> int:
+    """The TMA is slow to fill rows beyond a matrix with zeros, so a short A gets a short box."""
+    return min(TILE_M, next_power_of_2(problem.shape[1]))
 
 
 def operand_macros(problem: Problem) -> dict[str, object]:
     name = problem.precision.name
-    return {"ptx_type": PTX_TYPES[name], "b_transposed": name == "tf32", "aligned": True}
+    return {
+        "ptx_type": PTX_TYPES[name],
+        "b_transposed": name == "tf32",
+        "aligned": True,
+        "a_rows": a_rows(problem),
+    }
 
 
 def stage_bytes(tile_n: int) -> int:

@@ -7,7 +7,7 @@ constexpr int WARPGROUP = 128, CONSUMERS = 2;
 constexpr int TILE_M = 64 * CONSUMERS, TILE_K = ROW_BYTES / sizeof(scalar), B_BOXES = TILE_N / 64;
 
 struct Stage {
-  char a[TILE_M][ROW_BYTES];
+  char a[TILE_M][ROW_BYTES];  // only A_ROWS are fetched; what the rest hold reaches no row of C that exists
   char b[B_BOXES][64][ROW_BYTES];  // a box holds 64 columns of B
 };
 static_assert(sizeof(Stage) % SWIZZLE_BYTES == 0, "every box must start where the swizzle pattern does");
@@ -15,7 +15,7 @@ static_assert(sizeof(Stage) % SWIZZLE_BYTES == 0, "every box must start where th
 // For one thread to call. Each of a cluster's BLOCKS fetches a share of B for all of them.
 template <int BLOCKS>
 __device__ void start_fetching(Stage& stage, const TensorMap& a, const TensorMap& b, Tile tile, int depth, Barrier& full) {
-  full.arrive_expecting(sizeof(Stage));
+  full.arrive_expecting(A_ROWS * ROW_BYTES + sizeof(stage.b));
   load_box<1>(stage.a, a, tile.batch, tile.top, depth, full);
   for (int box = blockIdx.x % BLOCKS; box < B_BOXES; box += BLOCKS) {
     const int column = tile.left + 64 * box;

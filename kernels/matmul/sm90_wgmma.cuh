@@ -14,19 +14,21 @@ __device__ inline unsigned long long describe(const void* start, unsigned long l
 }
 
 // PTX wants every accumulator register spelled out.
-#define FIRST_64 \
+#define FIRST_32 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define FIRST_64 FIRST_32 ", " \
   "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define SECOND_64 \
+#define FIRST_96 FIRST_64 ", " \
   "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
-  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, " \
+  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define FIRST_128 FIRST_96 ", " \
   "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define BIND_4(i) "+f"(total[i]), "+f"(total[i + 1]), "+f"(total[i + 2]), "+f"(total[i + 3])
 #define BIND_16(i) BIND_4(i), BIND_4(i + 4), BIND_4(i + 8), BIND_4(i + 12)
-#define BIND_64(i) BIND_16(i), BIND_16(i + 16), BIND_16(i + 32), BIND_16(i + 48)
+#define BIND_32(i) BIND_16(i), BIND_16(i + 16)
 #define QUOTE(word) #word
 #define TEXT(macro) QUOTE(macro)
 
@@ -38,17 +40,22 @@ __device__ inline unsigned long long describe(const void* start, unsigned long l
 #define LAYOUTS ", 0, 1"  // K is contiguous in A, and N in B
 #endif
 
+#define WGMMA(registers, a_and_b, condition, ...)                                                          \
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, " condition ", 0;\n"                                  \
+               "wgmma.mma_async.sync.aligned." INSTRUCTION " {" registers "}, " a_and_b ", keep, 1, 1" LAYOUTS "; }" \
+               : __VA_ARGS__ : "l"(a), "l"(b), "r"(accumulate))
+
 // total = a * b, plus total if `accumulate`
 __device__ inline void wgmma(float (&total)[ACCUMULATORS], unsigned long long a, unsigned long long b, int accumulate) {
-#if TILE_N == 256
-  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %130, 0;\n"
-               "wgmma.mma_async.sync.aligned." INSTRUCTION " {" FIRST_64 ", " SECOND_64 "}, %128, %129, keep, 1, 1" LAYOUTS "; }"
-               : BIND_64(0), BIND_64(64) : "l"(a), "l"(b), "r"(accumulate));
+#if TILE_N == 64
+  WGMMA(FIRST_32, "%32, %33", "%34", BIND_32(0));
+#elif TILE_N == 128
+  WGMMA(FIRST_64, "%64, %65", "%66", BIND_32(0), BIND_32(32));
+#elif TILE_N == 192
+  WGMMA(FIRST_96, "%96, %97", "%98", BIND_32(0), BIND_32(32), BIND_32(64));
 #else
-  static_assert(TILE_N == 128);
-  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %66, 0;\n"
-               "wgmma.mma_async.sync.aligned." INSTRUCTION " {" FIRST_64 "}, %64, %65, keep, 1, 1" LAYOUTS "; }"
-               : BIND_64(0) : "l"(a), "l"(b), "r"(accumulate));
+  static_assert(TILE_N == 256);
+  WGMMA(FIRST_128, "%128, %129", "%130", BIND_32(0), BIND_32(32), BIND_32(64), BIND_32(96));
 #endif
 }
 

@@ -52,11 +52,10 @@ __device__ inline Pack<2> round_pair(float first, float second) {
 // A finished tile on its way out. Each warp sends off its own 16 rows, so that no warp waits for another.
 struct Outbox {
   static constexpr int BOXES = TILE_N / BOX_COLUMNS, PAIRS = BOX_COLUMNS / 4;
-  static_assert(BOXES % 2 == 0, "the two buffers must alternate from tile to tile as well");
   Shared& shared;
   const TensorMap& c;
   const int warp, lane;
-  int batch, top, left, next_box = BOXES;
+  int batch, top, left, next_box = BOXES, turn = 0;
   Pack<2> pairs[BOXES][PAIRS];  // of every 8 columns a lane holds two neighbours, in two rows that lie 8 apart
 
   __device__ void fill(Tile tile, const float (&total)[ACCUMULATORS], const scalar* bias, int64 n) {
@@ -78,7 +77,7 @@ struct Outbox {
 #pragma unroll
     for (int box = 0; box < BOXES; ++box) {
       if (box < next_box || box >= until_box) continue;
-      auto& buffer = shared.results[warp][box % 2];
+      auto& buffer = shared.results[warp][BOXES % 2 ? turn ^= 1 : box % 2];  // they alternate across tiles too
       if (lane == 0) wait_for_stores<1>();
       __syncwarp();
 #pragma unroll

@@ -26,4 +26,4 @@ def waves(problem: Problem, tile_m: int, tile_n: int) -> int:
 
 def fills_card(problem: Problem, tile_m: int, tile_n: int) -> bool:
     """With fewer tiles than this, so many SMs idle that smaller tiles win."""
-    return tile_count(problem, tile_m, tile_n) >= 0.7 * problem.target.sm_count
+    return tile_count(problem, tile_m, tile_n) >= 0.6 * problem.target.sm_count

@@ -6,12 +6,12 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from .block_tiles import Tile, split_tiles, tiles, uses_descriptors, wants_b_transposed
+from .block_tiles import Tile, fits, split_tiles, tiles, uses_descriptors, wants_b_transposed
 from .op import ADDMM, BMM, unbatched
 from .tiling import tile_count
 
 BAND = tl.constexpr(8)  # rows of tiles that are walked together, so that they share B's columns in L2
-STORE_PIECES = 4
+STORE_PIECES = (2, 4)  # the fewer, the faster
 
 
 @triton.jit
@@ -71,8 +71,16 @@ def add_splits(
 
 
 @triton.jit
-def halves(tile: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    return tl.split(tile.reshape(tile.shape[0], 2, tile.shape[1] // 2).permute(0, 2, 1))
+def store_in_pieces(
+    c: tl.tensor_descriptor, batch: tl.tensor, top: tl.tensor, left: tl.tensor, tile: tl.tensor
+) -> None:
+    """Pieces as narrow as the descriptor's block leave shared memory for another stage of loads."""
+    if tile.shape[1] == c.block_shape[2]:
+        c.store([batch, top, left], tile.reshape(c.block_shape))
+    else:
+        first, second = tl.split(tile.reshape(tile.shape[0], 2, tile.shape[1] // 2).permute(0, 2, 1))
+        store_in_pieces(c, batch, top, left, first)
+        store_in_pieces(c, batch, top, left + first.shape[1], second)
 
 
 @triton.jit
@@ -93,12 +101,8 @@ def matmul_persistent(
                 b_tile = b.load([batch, done, left]).reshape(TILE_K, TILE_N)
             total = tl.dot(a_tile, b_tile, total, input_precision="tf32")
 
-        # Storing in quarters leaves shared memory for another stage of loads.
         total = with_bias(total, bias, left + tl.arange(0, TILE_N)[None, :], n)
-        first, second = halves(total.to(c.dtype))
-        quarters = halves(first) + halves(second)
-        for i in tl.static_range(4):
-            c.store([batch, top, left + i * (TILE_N // 4)], quarters[i].reshape(1, TILE_M, TILE_N // 4))
+        store_in_pieces(c, batch, top, left, total.to(c.dtype))
 
 
 @triton.jit
@@ -118,7 +122,7 @@ def candidates(problem: Problem) -> list[Config]:
         sizes = {"TILE_M": tile.m, "TILE_N": tile.n, "TILE_K": tile.k_bytes // problem.itemsize}
         return sizes | {"num_warps": tile.warps, "num_stages": tile.stages}
 
-    whole = tiles(problem, STORE_PIECES)
+    whole = tiles(problem, max(STORE_PIECES))
     return [config(tile) | {"SPLITS": splits} for tile, splits in split_tiles(problem)] + list(
         map(config, whole)
     )
@@ -149,6 +153,8 @@ def bmm(
 
     batch, m, k, n = problem.shape
     tile_m, tile_n, tile_k = config["TILE_M"], config["TILE_N"], config["TILE_K"]
+    tile = Tile(tile_m, tile_n, tile_k * problem.itemsize, config["num_warps"], config["num_stages"])
+    pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
     count = tile_count(problem, tile_m, tile_n)
     if transposed := wants_b_transposed(problem):
         source, b = b, torch.empty_like(b).view(batch, n, k)
@@ -156,7 +162,7 @@ def bmm(
     descriptors = (
         TensorDescriptor.from_tensor(a, [1, tile_m, tile_k]),
         TensorDescriptor.from_tensor(b, [1, tile_n, tile_k] if transposed else [1, tile_k, tile_n]),
-        TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // STORE_PIECES]),
+        TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // pieces]),
     )
     programs = min(count, problem.target.sm_count)
     matmul_persistent[(programs,)](*descriptors, bias, m, k, n, count, B_TRANSPOSED=transposed, **config)

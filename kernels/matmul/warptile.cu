@@ -16,7 +16,7 @@ matmul_warptile(const scalar* a, const scalar* b, scalar* c, const scalar* bias,
   float total[THREAD_M][THREAD_N] = {};
 
   for_each_stage(a, b, m, k, n, tile, [&](const Stage& stage) {
-#pragma unroll
+#pragma unroll 4  // any longer, and the loop outgrows the instruction cache
     for (int depth = 0; depth < TILE_K; depth += QUAD) {
       Pack<QUAD> a_quads[THREAD_M];  // along K
 #pragma unroll

@@ -14,10 +14,13 @@ SMALL = {
 }
 LADDER = ["naive", "coalesced", "tiled", "blocktile_2d", "vectorized", "vectorized_transposed", "warptile"]
 LADDER += ["tensor_core", "wgmma", "wgmma_persistent"]
-# One of each kind of team: part of a warp, a block, a cluster, and too wide for registers.
-WIDTHS = [2, 5, 24, 256, 5000, 8192, 32768, 131072, 300001]
+# One of each kind of team: part of a warp, a block, several blocks, and too wide for registers.
+WIDTHS = [2, 5, 24, 256, 5000, 8192, 32768, 50257, 131072, 600001]
 MATRICES = [
     "[1,1,4096,512]",
+    "[2,40,4104,264]",
+    "[1,130,2048,2056]",
+    "[1,512,64,11008]",
     "[3,64,1,64]",
     "[3,1,777,1]",
     "[2,300,8,264]",
@@ -47,7 +50,7 @@ def test_every_dtype_passes_the_gate(op, language):
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("op", ["softmax", "softmax_backward"])
 def test_rows_too_wide_for_registers(op, language):
-    arguments = [f"op={op}", f"framework={language}", "dtype=fp32", "shape=[2,300001]", "gate=timed_shapes"]
+    arguments = [f"op={op}", f"framework={language}", "dtype=fp32", "shape=[2,600001]", "gate=timed_shapes"]
     assert_all_pass(check_cases(*arguments))
 
 
@@ -87,7 +90,7 @@ def test_past_two_billion_elements(op):
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_mm_and_addmm(language):
-    # The second is long and thin, so that Triton splits K.
+    # The second is long and thin, so that K is split.
     arguments = ["op=mm,addmm", f"framework={language}", "shape=[72,40,136],[3,2056,40]"]
     assert_all_pass(check_cases(*arguments, *["dtype=fp16", "gate=timed_shapes"] * (not ON_GPU)))
 
