@@ -2,14 +2,15 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from kernelscope.errors import Unsupported
 from kernelscope.op import Op, Params, Shape
 from kernelscope.precision import PRECISIONS, Precision
 from kernelscope.target import Target, assumed_target, target_of
@@ -101,9 +102,16 @@ class Kernel:
     def choice(self, problem: Problem) -> Choice:
         if problem not in self._choices:
             entries = entries_for(self.file, self.op.name, problem.precision.name, problem.target.gpu)
+            entries = [(own, entry) for own, entry in entries if self._is_alike(problem, entry.shape)]
             place = (problem.shape, dict(problem.params))
             self._choices[problem] = choose(self.file, entries, *place, self.candidates(problem))
         return self._choices[problem]
+
+    def _is_alike(self, problem: Problem, shape: Shape) -> bool:
+        """Where the kernel's own rule tells two shapes apart, what suits one is no guide to the other."""
+        with suppress(Unsupported):
+            return self.candidates(replace(problem, shape=shape))[0] == self.candidates(problem)[0]
+        return False
 
 
 def kernel(

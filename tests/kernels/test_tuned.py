@@ -1,0 +1,54 @@
+"""Which configuration a kernel takes, given what was tuned."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from kernelscope import tuned
+from kernelscope.kernel import Kernel
+from kernelscope.kernels.vector_add.op import VECTOR_ADD
+from kernelscope.sources import source_digest
+
+FILE = Path(__file__)
+
+
+def candidates(problem):
+    blocks = [128, 256, 512]
+    return [{"block": block} for block in (blocks if problem.shape[0] < 4000 else blocks[::-1])]
+
+
+def choice_for(count, **changes):
+    kernel = Kernel(VECTOR_ADD, print, candidates, FILE)
+    problem = kernel.problem_of(*torch.empty(2, count, device="meta"))
+    entry = {
+        "op": "vector_add",
+        "kernel": FILE.stem,
+        "dtype": "fp32",
+        "shape": (2048,),
+        "source_sha256": source_digest(FILE),
+        "versions": tuned.compiler_versions(),
+        "config": {"block": 256},
+        "time_us": 1,
+        "search_s": 2,
+    }
+    tuned.save_entry(tuned.local_file(problem.target.gpu), tuned.Entry(**entry | changes))
+    config, origin, _ = kernel.choice(problem)
+    return config["block"], origin
+
+
+@pytest.mark.parametrize(
+    ("count", "changes", "expected"),
+    [
+        (2048, {}, (256, "tuned")),
+        (2048, {"source_sha256": "older"}, (256, "borrowed")),
+        (2048, {"versions": {"triton": "1.0"}}, (256, "borrowed")),
+        (2048, {"source_sha256": "older", "config": {"block": 7}}, (128, "default")),
+        (2048, {"dtype": "fp16"}, (128, "default")),
+        (3000, {}, (256, "borrowed")),
+        (16, {}, (128, "default")),
+        (4096, {}, (512, "default")),  # near, but the kernel's own rule tells the two apart
+    ],
+)
+def test_only_an_alike_neighbour_is_borrowed_from(count, changes, expected):
+    assert choice_for(count, **changes) == expected
