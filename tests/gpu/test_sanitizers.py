@@ -1,0 +1,49 @@
+"""compute-sanitizer finds nothing in any CUDA kernel, on small shapes that take each of its paths."""
+
+import threading
+
+import pytest
+
+from kernelscope.nvidia_tools import find_tool
+from kernelscope.planning import make_plan
+from kernelscope.running.supervisor import Worker
+from kernelscope.stages.sanitize import ENVIRONMENT, sanitizer_command
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not find_tool("compute-sanitizer"), reason="no sanitizer")]
+
+ROWS = "op=softmax,softmax_backward,layer_norm,rms_norm"
+FMA_STEPS = "variant=naive,coalesced,tiled,blocktile_2d,vectorized,vectorized_transposed,warptile"
+SWEEPS = {
+    "elements": [
+        ["op=vector_add", "variant=naive,vectorized", "dtype=fp32,fp16", "shape=[4099]"],
+        ["op=softmax", "variant=naive", "dtype=fp16", "shape=[3,300]"],
+        ["op=gelu,pow,lt,clamp", "dtype=fp16", "shape=[4099]"],
+        ["op=rope", "dtype=fp16", "shape=[2,3,4,64]"],
+    ],
+    "rows": [
+        [ROWS, "dtype=bf16", "shape=[5,24],[3,781],[3,4096],[2,20008],[1,1100001]", "gate=timed_shapes"]
+    ],
+    "fma": [["op=bmm", FMA_STEPS, "dtype=fp32", "shape=[2,136,72,264],[3,67,45,131]", "gate=timed_shapes"]],
+    "tensor cores": [
+        ["op=bmm", "variant=tensor_core,wgmma,wgmma_persistent", "dtype=fp16,tf32", "shape=[2,136,520,264]"],
+        ["op=addmm", "variant=wgmma_split,wgmma_persistent", "dtype=fp16", "shape=[5,1032,136]"],
+    ],
+}
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("family", SWEEPS)
+def test_nothing_is_found(family, tool):
+    plans = [make_plan(["framework=cuda", *overrides]) for overrides in SWEEPS[family]]
+    worker = Worker(plans[0].models[0].cards[0], threading.Event(), sanitizer_command(tool), ENVIRONMENT)
+    try:
+        for task in (task for plan in plans for task in plan.tasks):
+            worker.run("kernelscope.stages.jobs:exercise", task.only(*task.entrants[1:]))
+            assert [
+                result.reason for result in worker.settled.values() if result.status != "unsupported"
+            ] == []
+        status = worker.finish(60)
+    finally:
+        worker.close()
+    assert status == 0, worker.whole_output()[-5000:]
+    assert "SUMMARY: 0 " in worker.whole_output()
