@@ -1,6 +1,7 @@
 # @package _global_
 # The linear layers of a 7B transformer, from decoding one token to a long prompt.
 experiment:
+  max_rounds: 4
   framework: [cublaslt, cuda, triton, helion]
   workloads:
     - op: [mm]

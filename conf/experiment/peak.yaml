@@ -1,6 +1,8 @@
 # @package _global_
 # How close each language gets to the hardware's limit. Every memory-bound workload moves at least 1 GB.
 experiment:
+  max_rounds: 4
+  time_cap_s: 5
   workloads:
     - op: [vector_add]
       shapes: [[268435456]]

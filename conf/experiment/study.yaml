@@ -1,7 +1,17 @@
 # @package _global_
 # The configurations of XAheli/Kernel-Profiling (Red Hat, BSD-3-Clause), under its names.
 # Its figures are in conf/published/. fp32 matmuls run both as IEEE and as TF32.
+ncu:
+  longest_call_ms: 100
+  cases_per_report: 76  # all of vector_add and bmm, so that G, H and FP16 Large share a file
+  labels: [  # every width and dtype; the others repeat these kernels on more rows
+    Config A, Config B, BF16, FP32, FP16, Config G, Config H, FP16 Large,
+    "Data (32, 4K, 256)", "Data (64, 8K, 512)", "Data (64, 8K, 1K)", "Data (64, 8K, 1K, BF16)",
+    "Data (64, 8K, 1K, FP16)", "Hidden (32, 2K, 4K)", "Hidden (32, 2K, 8K)",
+  ]
 experiment:
+  max_rounds: 3
+  time_cap_s: 5
   workloads:
     - {op: [vector_add], labels: ["Config A"], dtype: [fp32], shapes: [[32, 4096, 256]]}
     - {op: [vector_add], labels: ["Config B"], dtype: [fp32], shapes: [[64, 8192, 512]]}

@@ -59,6 +59,7 @@ class NcuConfig(Strict, frozen=True):
     max_mb: Positive
     cases_per_report: Count
     longest_call_ms: Positive
+    labels: tuple[str, ...] | None = None
 
 
 class LocalLauncher(Strict, frozen=True, tag_field="name", tag="local"):
@@ -93,7 +94,8 @@ class Experiment(Strict, frozen=True):
     workloads: tuple[Workloads, ...] = ()
     framework: tuple[str, ...] = ("torch", "cuda", "triton", "helion")
     timing: tuple[str, ...] = ("cold",)
-    max_rounds: Count | None = None  # read by conf/timing/cold.yaml
+    max_rounds: Count | None = None  # this and the next are read by conf/timing/cold.yaml
+    time_cap_s: Positive | None = None
 
 
 class Settings(Strict, frozen=True):

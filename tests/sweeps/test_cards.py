@@ -88,3 +88,15 @@ def test_the_profilers_caps_cost_only_the_counters(monkeypatch):
     notes = {result.case.variant: result.profile_note for result in results if result.timing}
     assert "grew past 1 MB" in notes["bloats"]
     assert "no answer within 3 s" in notes["hangs"]
+
+
+def test_only_the_chosen_labels_are_captured(monkeypatch):
+    submission("mine", "return data[0] + data[1]")
+    install_ncu(monkeypatch)
+    workloads = "[{op:[vector_add],shapes:[[8]],labels:[A,B]},{op:[vector_add],shapes:[[9]],labels:[C]}]"
+    results = run(
+        1, "ncu=sections", "ncu.labels=[B]", f"+experiment.workloads={workloads}", "experiment.op=[]"
+    )
+    notes = {result.case.shape: result.profile_note for result in results}
+    assert "under the profiler" in notes[8,]  # which a CPU lacks
+    assert notes[9,] == "its label is not among ncu.labels"

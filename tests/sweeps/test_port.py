@@ -61,3 +61,33 @@ def test_a_misspelt_port_is_bad_usage(monkeypatch, capsys):
     monkeypatch.setenv("KERNELSCOPE_DEVICE", "abakus")
     assert main(["sweep"]) == 2
     assert "KERNELSCOPE_DEVICE=abakus cannot be imported" in capsys.readouterr().err
+
+
+def test_a_long_call_is_made_only_once_more_than_it_is_timed(monkeypatch, tmp_path):
+    slow_device = """
+        def synchronize(self):
+            import time
+
+            if torch.add.pending:
+                torch.add.pending = False
+                print("a call", file=open("calls", "a"))
+                time.sleep(0.15)
+    """
+    counting = """
+
+    def add(*args, real=torch.add, **kwargs):
+        add.pending |= "out" in kwargs
+        return real(*args, **kwargs)
+
+
+    torch.add, add.pending = add, False
+    """
+    idle = "\n        def synchronize(self):\n            pass\n"
+    write("abacus.py", PORT.replace(idle, slow_device.rstrip(" ")) + counting)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("KERNELSCOPE_DEVICE", "abacus")
+    run = kernelscope(
+        "sweep", *QUICK, "shape=[64]", "gate=timed_shapes", "timing.passes=1", "timing.max_rounds=3"
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert (tmp_path / "calls").read_text().count("a call") == 1 + 3

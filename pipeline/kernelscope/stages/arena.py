@@ -35,6 +35,9 @@ class Player:
     entrant: Entrant
     result: Result
     contender: Contender
+    long_call_s: float | None = (
+        None  # where one call keeps the device busy for so long that it needs no warm-up
+    )
 
     @property
     def build(self) -> Build:

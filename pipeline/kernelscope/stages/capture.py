@@ -47,6 +47,8 @@ class Profiler:
                 result.profile_note = "no GPU"
             elif self.obstacle:
                 result.profile_note = self.obstacle
+            elif self.config.labels is not None and not {*self.config.labels} & {*result.case.labels}:
+                result.profile_note = "its label is not among ncu.labels"
             elif median(result.timing.samples_us) > 1e3 * self.config.longest_call_ms:
                 result.profile_note = (
                     f"a call takes over {self.config.longest_call_ms:g} ms (ncu.longest_call_ms)"

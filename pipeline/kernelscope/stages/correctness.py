@@ -9,10 +9,12 @@ from kernelscope.gate import Bench
 from kernelscope.op import Probe
 from kernelscope.stages.arena import Arena, Player
 from kernelscope.target import assumed_target
+from kernelscope.tasks import USER
 from kernelscope.toolchain.disassembly import code_facts
 from kernelscope.toolchain.observed import Binary, observing
 from kernelscope.toolchain.offline import compiling_for
 
+LONG_CALL_S = 0.1  # from here on, untimed calls would be a large part of a workload's time
 SKIP_ADVICE = "it passed the timed shape, and gate=timed_shapes checks only that"
 
 
@@ -49,15 +51,20 @@ def _check_timed_shape(arena: Arena, player: Player, bench: Bench) -> None:
     """The first call may compile and tune. The second is the one whose code is going to be timed."""
     with arena.turn(player.entrant, "on its first call", bench, limit_s=arena.rules.compile_timeout_s):
         start = time.perf_counter()
-        returned = bench.prepare(player.contender.call)()
-        arena.backend.synchronize()
-        player.build.first_call_s = time.perf_counter() - start
-        player.result.accuracy = bench.check_all(returned)
-        player.result.checks.append("every element of the timed shape")
         with observing() as binaries:
             returned = bench.prepare(player.contender.call)()
+        launched = time.perf_counter()
         arena.backend.synchronize()
-        bench.check_timed(returned, every_element=False)
+        player.build.first_call_s, waited_s = time.perf_counter() - start, time.perf_counter() - launched
+        player.result.accuracy = bench.check_all(returned)
+        player.result.checks.append("every element of the timed shape")
+        if waited_s > LONG_CALL_S and player.result.case.framework != USER:
+            player.long_call_s = waited_s
+        else:
+            with observing() as binaries:
+                returned = bench.prepare(player.contender.call)()
+            arena.backend.synchronize()
+            bench.check_timed(returned, every_element=False)
         _describe_build(player, bench.inputs, binaries)
         if arena.op.is_random:
             arena.op.check_randomness(lambda: bench.prepare(player.contender.call)())

@@ -36,7 +36,7 @@ class Timer:
 
     def run(self) -> None:
         config, start = self.config, time.monotonic()
-        pass_s = sum(self._warm_up(player) for player in self.arena.players)
+        pass_s = sum(player.long_call_s or self._warm_up(player) for player in self.arena.players)
         passes = max(1, min(config.passes, int(config.time_cap_s / config.min_rounds / max(pass_s, 1e-9))))
         done, round_s, stop = 0, 0.0, None
         while self.arena.players and not stop:
@@ -191,7 +191,7 @@ class Timer:
         result.timing = Timing(
             rounds_us=self.rounds[key],
             stopped_by=stop,
-            launch_overhead_us=None if self.arena.backend.emulates else self.overheads[key],
+            launch_overhead_us=None if self.arena.backend.emulates else self.overheads.get(key),
             joules_per_call=self.joules.get(key),
             conditions=_extremes(self.conditions) if self.conditions else None,
         )

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -37,7 +37,8 @@ def run(kernel: helion.Kernel, config: dict[str, Any], *args: Any) -> None:
     if args[0].is_cpu:
         _in_reference_mode(kernel)(*args)
         return
-    key = (kernel, repr(config), args[0].device, target_of(args[0].device), *map(_signature, args))
+    chip = replace(target_of(args[0].device), gpu="")  # an H100 and an H200 get the same code
+    key = (kernel, repr(config), args[0].device, chip, *map(_signature, args))
     if args[0].is_meta:  # only compiling, which Helion does for CPU tensors; untouched, they take no memory
         args = tuple(_on_cpu(x) if isinstance(x, Tensor) else x for x in args)
     if key not in _generated:
