@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ COMMANDS = {
     **{arch: f"{CORE} --arch={arch}" for arch in ARCHITECTURES},
     "helion": "op=vector_add framework=helion dtype=fp16 gpu=a100 --format=json --show=all",
     "debug": "op=softmax framework=cuda dtype=fp16 gpu=h100 debug=true --format=json --show=ptx",
+    "pieces": "op=softmax,softmax_backward,layer_norm framework=cuda dtype=bf16 shape=[8,131072] --show=sass",
     "table": "op=vector_add framework=cuda dtype=fp16 gpu=h100 --show=source,sass",
 }
 # One process for all, and not this one, in which Triton may be an interpreter.
@@ -57,6 +59,10 @@ def test_a_helion_case_has_all_four_views(printed):
     for view, mark in (("triton", "tl.load("), ("ptx", ".target sm_80"), ("sass", "LDG.E.128")):
         (text,) = case[view].values()
         assert mark in text
+
+
+def test_rows_in_pieces_are_stored_sixteen_bytes_at_a_time(printed):
+    assert set(re.findall(r"STG[.\w]*", printed["pieces"])) == {"STG.E.128"}
 
 
 def test_a_debug_build_has_debug_information(printed):

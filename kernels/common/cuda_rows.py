@@ -8,7 +8,7 @@ from torch import Tensor
 from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, next_power_of_2
 from kernelscope.toolchain.cuda import CudaFunction, macros
 
-from .pieces import PATIENCE, empty_board, most_pieces
+from .pieces import FEW_PIECES, PATIENCE, empty_board, most_pieces
 
 LARGEST_POST = 3  # floats
 STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
@@ -30,6 +30,7 @@ def candidates(problem: Problem) -> list[Config]:
 
     whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
+    cut.sort(key=lambda c: c["team"] // c["threads"] > FEW_PIECES)
     configs = cut + whole if width > WIDEST_WHOLE_ROW else whole
     streaming = [{"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)]
     return [c for place, c in enumerate(configs) if c not in configs[:place]] or streaming

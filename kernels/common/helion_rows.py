@@ -7,7 +7,7 @@ from kernelscope.kernel import Config, Problem, ceil_div
 from kernelscope.toolchain.helion import run
 
 from .pieces import PATIENCE, empty_board
-from .row_tiles import fits_registers, tiles
+from .row_tiles import fits_registers, piece_configs, tiles
 
 
 def configs(problem: Problem, inputs: int) -> list[Config]:
@@ -21,6 +21,13 @@ def configs(problem: Problem, inputs: int) -> list[Config]:
         {"block_sizes": [tile.rows, tile.columns, tile.columns], "num_warps": tile.warps}
         for tile in tiles(problem, inputs)
     ]
+
+
+def configs_with_pieces(problem: Problem, inputs: int) -> list[Config]:
+    """Helion masks a ragged piece element by element, which can halve its speed."""
+    pieces, width = piece_configs(problem, inputs), problem.shape[-1]
+    even = [config for config in pieces if width % config["piece"] == 0]
+    return even + configs(problem, inputs) + [config for config in pieces if config not in even]
 
 
 def launch(resident: helion.Kernel, streaming: helion.Kernel, *tensors: Tensor, config: Config) -> None:

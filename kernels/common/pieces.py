@@ -13,6 +13,7 @@ from torch import Tensor
 from kernelscope.kernel import Problem
 
 MOST_PIECES = 32  # a warp reads the whole board at once
+FEW_PIECES = 16  # more wait noticeably longer for each other
 PATIENCE = 256  # polls; far longer than a block lives
 
 

@@ -42,7 +42,9 @@ def piece_configs(problem: Problem, inputs: int) -> list[Config]:
     if width * problem.itemsize % VECTOR_BYTES:  # each element then needs an address of its own
         choices = [(4096, 8), (8192, 16), (16384, 32)]
     elif problem.itemsize == 2:
-        choices = [(8192 // inputs, 2), (4096 // inputs, 1), (4096 // inputs, 2), (8192, 4), (16384, 8)]
+        choices = [(4096, 2), (4096 // inputs, 1), (8192, 4), (16384, 8)]
+        if inputs == 1 and width % 8192 == 0:  # with masks, 128 values a thread would not fit
+            choices.insert(0, (8192, 2))
     else:
         choices = [(8192, 4), (4096, 2), (4096, 4), (16384, 8)]
     return [

@@ -4,7 +4,7 @@
 #include "pack.cuh"
 
 constexpr int PIECES = TEAM > THREADS ? TEAM / THREADS : 1;
-constexpr int CREW = TEAM / PIECES;      // the team's threads in one block
+constexpr int CREW = TEAM / PIECES;       // the team's threads in one block
 constexpr int CREW_STRIDE = CREW * PACK;  // the columns that they cover with one access each
 static_assert((TEAM & (TEAM - 1)) == 0 && THREADS % WARP == 0, "teams must tile warps and blocks");
 
@@ -29,7 +29,8 @@ struct RowShare {
   }
 };
 
-// A Partial is a few floats. It has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling.
+// A Partial is a few floats. It has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling,
+// unless it has an overload of this.
 template <int LANES, class Partial>
 __device__ Partial merge_lanes(Partial partial) {
 #pragma unroll
@@ -52,16 +53,23 @@ __device__ Partial merge_crew(Partial partial) {
   return partial;
 }
 
-// For one warp to call. It returns whether all posts came in time. Atomics poll faster than volatile loads do.
+template <class Partial>
+__device__ void post(Partial* place, Partial partial) {
+#pragma unroll
+  for (int i = 0; i < sizeof(Partial) / 4; ++i)
+    atomicExch(reinterpret_cast<float*>(place) + i, reinterpret_cast<float*>(&partial)[i]);
+}
+
+// For one warp to call. It returns whether all posts came in time.
 template <class Partial>
 __device__ bool merge_posts(Partial* posts, Partial& merged) {
-  float *post = reinterpret_cast<float*>(posts + threadIdx.x % PIECES), seen[sizeof(Partial) / 4] = {};
+  float *place = reinterpret_cast<float*>(posts + threadIdx.x % PIECES), seen[sizeof(Partial) / 4] = {};
   bool complete = false;
   for (int polls = 0; !complete && polls <= PATIENCE; ++polls) {
     bool missing = false;
 #pragma unroll
     for (int i = 0; i < sizeof(Partial) / 4; ++i)
-      if (threadIdx.x < PIECES) seen[i] = atomicAdd(post + i, 0.0f);
+      if (threadIdx.x < PIECES) seen[i] = atomicAdd(place + i, 0.0f);
     for (float value : seen) missing |= isnan(value);
     complete = !__any_sync(~0u, missing);
   }
@@ -82,9 +90,7 @@ __device__ auto reduce_row(int64 rows, int64 width, float* board, Reduce reduce)
     for (int turn = 0;; ++turn) {  // past the first turn only if its patience runs out
       const int piece = (blockIdx.x + turn) % PIECES;
       const Partial of_piece = merge_crew(reduce(RowShare(rows, width, piece)));
-#pragma unroll
-      for (int i = 0; i < sizeof(Partial) / 4; ++i)
-        if (threadIdx.x == i) atomicExch(reinterpret_cast<float*>(posts + piece) + i, reinterpret_cast<const float*>(&of_piece)[i]);
+      if (threadIdx.x == 0) post(posts + piece, of_piece);
       const bool complete = threadIdx.x < WARP && turn % PIECES == 0 && merge_posts(posts, of_row);
       if (__syncthreads_or(complete) || turn == PIECES) return of_row;
     }

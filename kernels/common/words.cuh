@@ -4,7 +4,9 @@
 
 __device__ inline float widen(unsigned word, int, float) { return __uint_as_float(word); }
 __device__ inline float widen(unsigned word, int half, __half) { return __ushort_as_half(word >> 16 * half); }
-__device__ inline float widen(unsigned word, int half, __nv_bfloat16) { return __uint_as_float(half ? word & ~0xffff : word << 16); }
+__device__ inline float widen(unsigned word, int half, __nv_bfloat16) {
+  return __uint_as_float(half ? word & 0xffff0000 : word << 16);
+}
 
 __device__ inline unsigned spread(float value) { return __float_as_uint(value); }
 __device__ inline unsigned spread(__half value) { return 0x10001u * __half_as_ushort(value); }
@@ -26,10 +28,19 @@ struct Words {
 
   __device__ float operator[](int i) const { return widen(word[i / PER_WORD], i % PER_WORD, scalar()); }
 
-  // The same words, but the compiler cannot tell. So it widens them again, and does not hold their floats meanwhile.
+  // The same words, as blockIdx.y is 0. The compiler cannot tell, so it widens them again and holds no floats meanwhile.
   __device__ Words afresh() const {
     Words same = *this;
     for (unsigned& bits : same.word) bits ^= N > 1 && PER_WORD > 1 ? blockIdx.y : 0;
     return same;
   }
 };
+
+// In one instruction. After a loop, the compiler stores a plain struct an element at a time.
+template <int N>
+__device__ void store_whole(scalar* to, Pack<N> pack) {
+  const unsigned* word = reinterpret_cast<unsigned*>(&pack);
+  if constexpr (sizeof(pack) == 16)
+    asm("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));
+  else store_pack(to, pack);
+}

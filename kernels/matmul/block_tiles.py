@@ -33,17 +33,10 @@ FOR_FMA_PIPE = [
     Tile(64, 64, 64, warps=4, stages=3),
 ]
 # These only stream B from DRAM, so they keep many bytes in flight: width, K bytes, stages, programs per SM.
-FOR_FEW_ROWS = [
-    (64, 256, 4, 1),
-    (32, 512, 4, 1),
-    (64, 256, 4, 2),
-    (128, 128, 5, 2),
-]
+FOR_FEW_ROWS = [(64, 256, 4, 1), (32, 512, 4, 1), (64, 256, 4, 2), (128, 128, 5, 2)]
 FOR_SOME_ROWS = [(64, 256, 4, 1), (128, 128, 5, 1), (128, 128, 3, 2), (64, 128, 4, 2)]
-LARGEST_STAGE_BY_POINTERS = {
-    4: 24 << 10,
-    8: 32 << 10,
-}  # by warps; beyond this its addresses spill from the registers
+# By the number of warps. Beyond this, a stage's addresses spill from the registers.
+LARGEST_STAGE_BY_POINTERS = {4: 24 << 10, 8: 32 << 10}
 LONG_K = 1024  # below this, a second kernel costs more than sharing K gains
 
 

@@ -63,8 +63,8 @@ def candidates(problem: Problem) -> list[Config]:
     split = split_tiles(problem)
     if problem.shape[1] == 1:  # Helion pads a single row slowly, which the longest stages hide best
         split.sort(key=lambda choice: -choice[0].k_bytes)
-    # A large tile of tf32 results fits only in the place of the stages, so not in a persistent kernel.
-    # There it needs a fourth stage to make up for that.
+    # A large tile of tf32 results fits only in the place of the stages, which rules out a persistent kernel.
+    # It still wins, given a fourth stage.
     whole = tiles(problem, store_pieces=4 if problem.precision.name == "tf32" else 1)
     whole = [tile for tile in whole if tile.stages > 3 or fits(problem, tile, store_pieces=1)]
     return [config(tile) | {"splits": splits} for tile, splits in split] + [
@@ -78,14 +78,8 @@ def bmm(
 ) -> None:
     batch, m, k, n = problem.shape
     if m == n == 1:
-        run(
-            inner_products,
-            {"block_sizes": [1, 1024]},
-            a.view(batch, k),
-            b.view(batch, k),
-            c.view(batch),
-            bias,
-        )
+        vectors = a.view(batch, k), b.view(batch, k), c.view(batch)
+        run(inner_products, {"block_sizes": [1, 1024]}, *vectors, bias)
         return
     if "splits" in config:
         multiply_in_splits(a, b, c, bias, config)

@@ -1,4 +1,4 @@
-"""What both wgmma kernels need from the host: when they can run, and tensor maps of A and B."""
+"""What the wgmma kernels need from the host: when they can run, and tensor maps of A and B."""
 
 import torch
 from torch import Tensor

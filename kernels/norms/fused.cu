@@ -1,5 +1,6 @@
 // layer_norm if CENTERED, else rms_norm. The launcher also defines EPS.
 #include "../common/rows.cuh"
+#include "../common/words.cuh"
 
 #if CENTERED
 // Of some of a row's elements. Merging these (Chan, Golub and LeVeque) needs one reduction,
@@ -75,7 +76,7 @@ struct Piece {
         const float weighted = (float(x[p].at[i]) - row.mean) * scale * float(weights.at[i]);
         pack.at[i] = CENTERED ? weighted + float(pack.at[i]) : weighted;
       }
-      store_pack(y + start + p * CREW_STRIDE, pack);
+      store_whole(y + start + p * CREW_STRIDE, pack);
     }
   }
 };

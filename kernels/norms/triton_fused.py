@@ -73,12 +73,8 @@ def normalize_streaming(
 
 
 def normalize(*tensors: Tensor | None, problem: Problem, config: Config) -> None:
-    launch(
-        normalize_resident,
-        normalize_streaming,
-        *tensors,
-        config=config | {"eps": float(problem.param("eps"))},
-    )
+    settings = config | {"eps": float(problem.param("eps"))}
+    launch(normalize_resident, normalize_streaming, *tensors, config=settings)
 
 
 @kernel(LAYER_NORM, partial(configs, inputs=1))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import helion
 import helion.language as hl
 import torch
@@ -5,8 +7,7 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs, launch, launch_pieces
-from ..common.row_tiles import piece_configs
+from ..common.helion_rows import configs_with_pieces, launch, launch_pieces
 from .op import SOFTMAX
 
 
@@ -50,7 +51,8 @@ def softmax_in_pieces(
         if polls == patience:
             for others in hl.tile(x.size(1), block_size=piece):
                 weigh_piece(x, board, row, others)
-            weights, peak = weigh_piece(x, board, row, columns)  # again, or it would take registers meanwhile
+            # Its own again, which would otherwise take registers meanwhile.
+            weights, peak = weigh_piece(x, board, row, columns)
             posts = read_posts(board, row)
         peaks, totals = hl.split(posts)
         top = peaks.amax(0)
@@ -75,11 +77,7 @@ def softmax_streaming(x: Tensor, y: Tensor) -> None:
             y[rows, columns] = (exp(values - peak[:, None]) * (1 / total[:, None])).to(y.dtype)
 
 
-def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=1) + configs(problem, inputs=1)
-
-
-@kernel(SOFTMAX, candidates)
+@kernel(SOFTMAX, partial(configs_with_pieces, inputs=1))
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
     if "piece" in config:
         launch_pieces(softmax_in_pieces, x, y, post_size=2, config=config)

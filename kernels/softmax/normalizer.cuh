@@ -18,7 +18,16 @@ struct Normalizer {
     const float top = fmaxf(max, other.max);
     return {top, sum * exponential(max - top) + other.sum * exponential(other.max - top)};
   }
-  __device__ Normalizer from_lane(int mask) const {
-    return {__shfl_xor_sync(~0u, max, mask), __shfl_xor_sync(~0u, sum, mask)};
-  }
 };
+
+// Agreeing on the maximum first takes one exponential, where merging pair by pair takes two at each step.
+template <int LANES>
+__device__ Normalizer merge_lanes(Normalizer own) {
+  float top = own.max;
+#pragma unroll
+  for (int mask = LANES / 2; mask > 0; mask /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, mask));
+  float sum = own.sum * exponential(own.max - top);
+#pragma unroll
+  for (int mask = LANES / 2; mask > 0; mask /= 2) sum += __shfl_xor_sync(~0u, sum, mask);
+  return {top, sum};
+}

@@ -34,7 +34,7 @@ __device__ void write(scalar* y, RowShare share, int64 column, const float (&val
     Pack<PACK> pack;
 #pragma unroll
     for (int i = 0; i < PACK; ++i) pack.at[i] = values[p * PACK + i] * scale;
-    if (column + p * CREW_STRIDE < share.reach) store_pack(y + share.start + column + p * CREW_STRIDE, pack);
+    if (column + p * CREW_STRIDE < share.reach) store_whole(y + share.start + column + p * CREW_STRIDE, pack);
   }
 }
 

@@ -26,18 +26,20 @@ def softmax_resident(
 
 
 @triton.jit
+def larger(one: tl.tensor, other: tl.tensor) -> tl.tensor:
+    """With the maximum that ignores NaN, ptxas holds back a piece's last loads until the first arrive."""
+    return tl.maximum(one, other, propagate_nan=tl.PropagateNan.ALL)
+
+
+@triton.jit
 def weigh_piece(
-    x: tl.tensor,
-    board: tl.tensor,
-    piece: tl.tensor,
-    WIDTH: tl.constexpr,
-    PIECES: tl.constexpr,
-    COLUMNS: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor]:
+    x: tl.tensor, board: tl.tensor, piece: tl.tensor,
+    WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:  # fmt: skip
     """Posts the piece's maximum and sum."""
     offsets, inside = locate_piece(piece, WIDTH, PIECES, COLUMNS)
     values = tl.load(x + offsets, inside, other=-float("inf")).to(tl.float32)
-    peak = tl.maximum(tl.max(values), LOWEST)
+    peak = tl.maximum(tl.reduce(values, 0, larger), LOWEST)
     weights = tl.exp2((values - peak) * LOG2_E)  # tl.exp spends instructions on results below 2^-126
     post(board + 2 * piece + tl.arange(0, 2), tl.join(peak, tl.sum(weights)))
     return weights, peak
@@ -59,7 +61,7 @@ def softmax_in_pieces(
         posts = read_posts(board, 2 * PIECES)
 
     peaks, totals = tl.split(posts.reshape(posts.shape[0] // 2, 2))
-    peaks = tl.where(totals > 0, peaks, LOWEST)
+    peaks = tl.where(totals > 0, peaks, LOWEST)  # the padding has no say
     top = tl.max(peaks)
     offsets, inside = locate_piece(own, WIDTH, PIECES, COLUMNS)
     tl.store(y + offsets, weights * (tl.exp(peak - top) / tl.sum(totals * tl.exp(peaks - top))), inside)

@@ -14,11 +14,10 @@ struct Sum {
 template <int N>
 struct Piece {
   Words<PACK> dy[N] = {}, y[N] = {};
-  int64 start, reach;
 
   Piece() = default;
-  __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share, int64 column)
-      : start(share.start + column), reach(share.reach - column) {
+  __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share, int64 column) {
+    const int64 start = share.start + column, reach = share.reach - column;
 #pragma unroll
     for (int p = 0; p < N; ++p) {
       if (p * CREW_STRIDE < reach) {
@@ -35,14 +34,15 @@ struct Piece {
     return {sum};
   }
 
-  __device__ void write(scalar* dx, Sum row_dot) const {
+  __device__ void write(scalar* dx, RowShare share, int64 column, Sum row_dot) const {
+    const int64 start = share.start + column, reach = share.reach - column;
 #pragma unroll
     for (int p = 0; p < N; ++p) {
       const Words<PACK> gradient = dy[p].afresh(), weight = y[p].afresh();
       Pack<PACK> pack;
 #pragma unroll
       for (int i = 0; i < PACK; ++i) pack.at[i] = weight[i] * (gradient[i] - row_dot.value);
-      if (p * CREW_STRIDE < reach) store_pack(dx + start + p * CREW_STRIDE, pack);
+      if (p * CREW_STRIDE < reach) store_whole(dx + start + p * CREW_STRIDE, pack);
     }
   }
 };
@@ -53,7 +53,7 @@ ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT)
 softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float* board) {
   Piece<PACKS> piece;
   const Sum row_dot = reduce_row(rows, width, board, [&](RowShare share) { return (piece = {dy, y, share, 0}).dot(); });
-  piece.write(dx, row_dot);
+  piece.write(dx, RowShare(rows, width), 0, row_dot);
 }
 #else
 // The rows are too wide for registers. The second pass runs backwards, to find the most still in L2.
@@ -65,6 +65,7 @@ softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int6
   int64 column = 0;
   for (; column < share.reach; column += STEP) own = own.merged(Piece<IN_FLIGHT>(dy, y, share, column).dot());
   const Sum row_dot = merge_crew(own);
-  for (column -= STEP; column >= 0; column -= STEP) Piece<IN_FLIGHT>(dy, y, share, column).write(dx, row_dot);
+  for (column -= STEP; column >= 0; column -= STEP)
+    Piece<IN_FLIGHT>(dy, y, share, column).write(dx, share, column, row_dot);
 }
 #endif

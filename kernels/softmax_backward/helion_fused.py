@@ -1,3 +1,5 @@
+from functools import partial
+
 import helion
 import helion.language as hl
 import torch
@@ -5,8 +7,7 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs, launch, launch_pieces
-from ..common.row_tiles import piece_configs
+from ..common.helion_rows import configs_with_pieces, launch, launch_pieces
 from .op import SOFTMAX_BACKWARD
 
 
@@ -45,9 +46,8 @@ def backward_in_pieces(
         if polls == patience:
             for others in hl.tile(y.size(1), block_size=piece):
                 multiply_piece(dy, y, board, row, others)
-            gradient, weight = multiply_piece(
-                dy, y, board, row, columns
-            )  # again, to free its registers meanwhile
+            # Its own again, which would otherwise take registers meanwhile.
+            gradient, weight = multiply_piece(dy, y, board, row, columns)
             dot = add_posts(board, row)
         dx[row.begin, columns] = (weight.float() * (gradient.float() - dot)).to(dx.dtype)
 
@@ -64,11 +64,7 @@ def backward_streaming(dy: Tensor, y: Tensor, dx: Tensor) -> None:
             dx[rows, columns] = (weight * (gradient - dot[:, None])).to(dx.dtype)
 
 
-def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=2) + configs(problem, inputs=2)
-
-
-@kernel(SOFTMAX_BACKWARD, candidates)
+@kernel(SOFTMAX_BACKWARD, partial(configs_with_pieces, inputs=2))
 def softmax_backward(dy: Tensor, y: Tensor, dx: Tensor, problem: Problem, config: Config) -> None:
     if "piece" in config:
         launch_pieces(backward_in_pieces, dy, y, dx, post_size=1, config=config)

@@ -23,8 +23,8 @@ def in_pieces(op, language, patience):
     kernel = getattr(importlib.import_module(f"kernelscope.kernels.{op}.{language}_{VARIANTS[op]}"), op)
 
     def call(*inputs):
-        config = kernel.choice(kernel.problem_of(*inputs)).config
-        assert "piece" in config or config["team"] > config["threads"]
+        configs = kernel.candidates(kernel.problem_of(*inputs))
+        config = next(c for c in configs if "piece" in c or c.get("team", 0) > c.get("threads", 0))
         return kernel(*inputs, config=config | {"patience": patience})
 
     return kernel.op, call

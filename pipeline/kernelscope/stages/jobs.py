@@ -1,5 +1,6 @@
 """What a supervisor can ask a worker to do with a task."""
 
+import random
 import time
 from contextlib import suppress
 from functools import cache
@@ -10,10 +11,11 @@ import torch
 from kernelscope import provenance
 from kernelscope.devices import Backend
 from kernelscope.errors import Unsupported
+from kernelscope.op import Probe
 from kernelscope.records import Environment, Work, Workload
 from kernelscope.running.messages import Tell
 from kernelscope.stages import correctness
-from kernelscope.stages.arena import opened
+from kernelscope.stages.arena import Arena, opened
 from kernelscope.stages.extract import RANGE_PREFIX
 from kernelscope.stages.timing import Timer
 from kernelscope.tasks import USER, Task
@@ -22,6 +24,7 @@ from kernelscope.toolchain.observed import observing
 
 COPY_BYTES = 1 << 30
 COPY_SAMPLES = 15
+ROOM_ATTEMPTS = 30
 
 
 def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
@@ -57,12 +60,22 @@ def precompile(backend: Backend, tell: Tell, task: Task) -> None:
                     arena.turn(player.entrant, "while compiling", limit_s=arena.rules.compile_timeout_s),
                     suppress(Unsupported),
                 ):
-                    *inputs, out = arena.empty_tensors(probe, backend.device)
+                    *inputs, out = _when_there_is_room(arena, probe)
                     with observing(compile_only=True) as binaries:
                         player.contender.call(*inputs, out=out)
                     del inputs, out
                     for binary in binaries if probe is arena.timed_shape else ():
                         code_facts(binary)
+
+
+def _when_there_is_room(arena: Arena, probe: Probe) -> list[torch.Tensor]:
+    """The other compiling workers hold their tensors for a few seconds."""
+    for _ in range(ROOM_ATTEMPTS):
+        with suppress(torch.OutOfMemoryError):
+            return arena.empty_tensors(probe, arena.backend.device)
+        arena.backend.free_bytes()
+        time.sleep(random.uniform(0.1, 0.4))
+    raise Unsupported("the card has no room")
 
 
 def replay(backend: Backend, tell: Tell, task: Task, limit_s: float) -> None:
