@@ -14,7 +14,7 @@ LARGEST_POST = 3  # floats
 STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
 # Packs per thread and threads per block, the best first.
 IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 256), (8, 512))
-IN_PIECES = ((8, 128), (8, 256), (4, 256), (8, 512))
+IN_PIECES = ((8, 256), (8, 128), (8, 512), (4, 256))
 WIDEST_WHOLE_ROW = 8192  # a wider one leaves an SM too few blocks to load and store at once
 
 

@@ -53,28 +53,40 @@ __device__ Partial merge_crew(Partial partial) {
   return partial;
 }
 
+// Two floats travel in one atomic, which halves the traffic on the board.
 template <class Partial>
 __device__ void post(Partial* place, Partial partial) {
-#pragma unroll
-  for (int i = 0; i < sizeof(Partial) / 4; ++i)
-    atomicExch(reinterpret_cast<float*>(place) + i, reinterpret_cast<float*>(&partial)[i]);
+  if constexpr (sizeof(Partial) == 8) {
+    atomicExch(reinterpret_cast<unsigned long long*>(place), __builtin_bit_cast(unsigned long long, partial));
+  } else {
+    for (int i = 0; i < sizeof(Partial) / 4; ++i)
+      atomicExch(reinterpret_cast<float*>(place) + i, reinterpret_cast<float*>(&partial)[i]);
+  }
+}
+
+// Returns whether it has been posted.
+template <class Partial>
+__device__ bool poll(Partial* place, Partial& seen) {
+  auto& floats = reinterpret_cast<float(&)[sizeof(Partial) / 4]>(seen);
+  if constexpr (sizeof(Partial) == 8) {
+    seen = __builtin_bit_cast(Partial, atomicOr(reinterpret_cast<unsigned long long*>(place), 0));
+  } else {
+    for (int i = 0; i < sizeof(Partial) / 4; ++i) floats[i] = atomicAdd(reinterpret_cast<float*>(place) + i, 0.0f);
+  }
+  bool missing = false;
+  for (float value : floats) missing |= isnan(value);
+  return !missing;
 }
 
 // For one warp to call. It returns whether all posts came in time.
 template <class Partial>
 __device__ bool merge_posts(Partial* posts, Partial& merged) {
-  float *place = reinterpret_cast<float*>(posts + threadIdx.x % PIECES), seen[sizeof(Partial) / 4] = {};
+  Partial seen{};
   bool complete = false;
-  for (int polls = 0; !complete && polls <= PATIENCE; ++polls) {
-    bool missing = false;
-#pragma unroll
-    for (int i = 0; i < sizeof(Partial) / 4; ++i)
-      if (threadIdx.x < PIECES) seen[i] = atomicAdd(place + i, 0.0f);
-    for (float value : seen) missing |= isnan(value);
-    complete = !__any_sync(~0u, missing);
-  }
-  const Partial all = merge_lanes<PIECES>(*reinterpret_cast<Partial*>(seen));
-  if (threadIdx.x == 0) merged = all;
+  for (int polls = 0; !complete && polls <= PATIENCE; ++polls)
+    complete = __all_sync(~0u, threadIdx.x >= PIECES || poll(posts + threadIdx.x, seen));
+  seen = merge_lanes<PIECES>(seen);
+  if (threadIdx.x == 0) merged = seen;
   return complete;
 }
 

@@ -10,6 +10,8 @@ from kernelscope.kernel import Config, ceil_div
 
 from .pieces import PATIENCE, empty_board
 
+MOST_REGISTERS = 168  # one more, and an SM holds 8 warps instead of 12
+
 
 @triton.jit
 def locate_piece(
@@ -46,6 +48,5 @@ def launch_pieces(function: triton.JITFunction, *tensors: Tensor, post_size: int
     rows, width, columns = math.prod(tensors[0].shape[:-1]), tensors[0].shape[-1], config["piece"]
     pieces, patience = ceil_div(width, columns), config.get("patience", PATIENCE)
     board = empty_board(tensors[0], rows, pieces, post_size)
-    function[(rows * pieces,)](
-        *tensors, board, width, pieces, columns, patience, num_warps=config["num_warps"]
-    )
+    options = {"num_warps": config["num_warps"], "maxnreg": min(MOST_REGISTERS, 2048 // config["num_warps"])}
+    function[(rows * pieces,)](*tensors, board, width, pieces, columns, patience, **options)

@@ -28,10 +28,10 @@ struct Words {
 
   __device__ float operator[](int i) const { return widen(word[i / PER_WORD], i % PER_WORD, scalar()); }
 
-  // The same words, as blockIdx.y is 0. The compiler cannot tell, so it widens them again and holds no floats meanwhile.
-  __device__ Words afresh() const {
+  // The same words, given a zero that the compiler cannot see. So it widens them again, and holds no floats meanwhile.
+  __device__ Words afresh(unsigned zero) const {
     Words same = *this;
-    for (unsigned& bits : same.word) bits ^= N > 1 && PER_WORD > 1 ? blockIdx.y : 0;
+    for (unsigned& bits : same.word) bits ^= N > 1 && PER_WORD > 1 ? zero : 0;
     return same;
   }
 };

@@ -38,7 +38,7 @@ struct Piece {
     const int64 start = share.start + column, reach = share.reach - column;
 #pragma unroll
     for (int p = 0; p < N; ++p) {
-      const Words<PACK> gradient = dy[p].afresh(), weight = y[p].afresh();
+      const Words<PACK> gradient = dy[p].afresh(blockIdx.y), weight = y[p].afresh(blockIdx.y);
       Pack<PACK> pack;
 #pragma unroll
       for (int i = 0; i < PACK; ++i) pack.at[i] = weight[i] * (gradient[i] - row_dot.value);
