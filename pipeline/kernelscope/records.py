@@ -118,6 +118,7 @@ class Build(Struct, kw_only=True):
     config: dict[str, Any] = {}
     config_origin: Literal["tuned", "borrowed", "default"] | None = None
     search_s: float | None = None
+    compile_s: float | None = None  # building the timed shape's code ahead of the first call
     first_call_s: float | None = None  # loading, compiling unless cached, and one call
     code: list[CodeFacts] = []
 

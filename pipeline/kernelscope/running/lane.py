@@ -13,6 +13,7 @@ from kernelscope.errors import UsageError
 from kernelscope.hardware import Card
 from kernelscope.journal import Journal
 from kernelscope.records import FAILURES, Result, Workload
+from kernelscope.running import compiled
 from kernelscope.running.supervisor import Stopped, Worker, WorkerLost
 from kernelscope.stages.capture import Measured, Profiler
 from kernelscope.stages.sanitize import sanitize
@@ -89,6 +90,9 @@ class Lane:
     def _measure(self, task: Task) -> Workload:
         runner = self.runner
         workload = runner.measure(task, lambda log: self.journal.add_file("log.txt", log))
+        for entrant, result in zip(task.entrants, workload.results, strict=True):
+            if result.build:
+                result.build.compile_s = compiled.seconds(task.only(entrant))
         if self.sanitizer and runner.card.uuid:
             runner.close()
             for entrant, result in zip(task.entrants, workload.results, strict=True):

@@ -5,11 +5,10 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 
-from kernelscope.cache import cache_folder
 from kernelscope.hardware import Card
-from kernelscope.records import BASELINE, digest
+from kernelscope.records import BASELINE
+from kernelscope.running import compiled
 from kernelscope.running.lane import Runner, own_card
 from kernelscope.running.supervisor import WorkerLost
 from kernelscope.tasks import Task
@@ -26,7 +25,7 @@ def precompile(card: Card, tasks: list[Task], stop: threading.Event) -> None:
         for entrant in task.entrants
         if entrant.case.framework != BASELINE
     ]
-    cold = [task for task in singles if not _mark(task).exists()]
+    cold = [task for task in singles if not compiled.is_noted(task)]
     cores = len(os.sched_getaffinity(0))
     count = min(
         MOST_WORKERS, cores - 1, card.device.memory_bytes // BYTES_PER_WORKER, len(cold) // CASES_PER_WORKER
@@ -45,15 +44,4 @@ def _work(runner: Runner, queue: Iterator[Task]) -> None:
     with closing(runner):
         for task in queue:
             with suppress(WorkerLost):
-                runner.worker.run("kernelscope.stages.jobs:precompile", task)
-                _mark(task).parent.mkdir(parents=True, exist_ok=True)
-                _mark(task).touch()
-
-
-def _mark(task: Task) -> Path:
-    entrant = task.entrants[0]
-    return (
-        cache_folder()
-        / "precompiled"
-        / digest(entrant.fingerprint, entrant.file, entrant.config, task.rules.gate)
-    )
+                compiled.note(task, runner.worker.run("kernelscope.stages.jobs:precompile", task))

@@ -35,9 +35,7 @@ class Player:
     entrant: Entrant
     result: Result
     contender: Contender
-    long_call_s: float | None = (
-        None  # where one call keeps the device busy for so long that it needs no warm-up
-    )
+    long_call_s: float | None = None  # of a call so long that it needs no warm-up
 
     @property
     def build(self) -> Build:

@@ -49,8 +49,12 @@ def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
     )
 
 
-def precompile(backend: Backend, tell: Tell, task: Task) -> None:
-    """Fills the compilers' caches. Whatever fails here fails again, and is explained, when it is measured."""
+def precompile(backend: Backend, tell: Tell, task: Task) -> float | None:
+    """Fills the compilers' caches for one entrant, and returns the seconds that its timed shape took.
+
+    Whatever fails here fails again, and is explained, when it is measured.
+    """
+    compile_s = None
     with opened(backend, tell, task) as arena:
         arena.load_op()
         arena.load_contenders()
@@ -61,11 +65,15 @@ def precompile(backend: Backend, tell: Tell, task: Task) -> None:
                     suppress(Unsupported),
                 ):
                     *inputs, out = _when_there_is_room(arena, probe)
+                    start = time.perf_counter()
                     with observing(compile_only=True) as binaries:
                         player.contender.call(*inputs, out=out)
                     del inputs, out
-                    for binary in binaries if probe is arena.timed_shape else ():
-                        code_facts(binary)
+                    if probe is arena.timed_shape and binaries:
+                        compile_s = time.perf_counter() - start
+                        for binary in binaries:
+                            code_facts(binary)
+    return compile_s
 
 
 def _when_there_is_room(arena: Arena, probe: Probe) -> list[torch.Tensor]:

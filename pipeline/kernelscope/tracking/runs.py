@@ -68,7 +68,8 @@ def case_run(score: Score, folder: Path, config_yaml: bytes, parent: Parent) -> 
         for name, relative in build.sources.items():
             run.artifacts[f"source/{artifact_name(name)}"] = (folder / relative).read_bytes()
         run.artifacts["build.json"] = _json(build)
-        run.metrics |= numbers({"first_call_s": build.first_call_s, "search_s": build.search_s}, "build/")
+        costs = {"compile_s": build.compile_s, "first_call_s": build.first_call_s, "search_s": build.search_s}
+        run.metrics |= numbers(costs, "build/")
     if result.accuracy or result.checks:
         run.artifacts["correctness/gate.json"] = _json({"accuracy": result.accuracy, "checks": result.checks})
         run.metrics |= numbers(asdict(result.accuracy) if result.accuracy else {}, "correctness/")

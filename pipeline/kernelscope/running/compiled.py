@@ -1,0 +1,28 @@
+"""Which cases have been compiled ahead, and how long that took. Each task here has one entrant."""
+
+from pathlib import Path
+
+from kernelscope.cache import cache_folder
+from kernelscope.journal import replacing
+from kernelscope.records import digest
+from kernelscope.tasks import Task
+
+
+def note(task: Task, compile_s: float | None) -> None:
+    with replacing(_mark(task)) as stream:
+        stream.write(str(compile_s or "").encode())
+
+
+def is_noted(task: Task) -> bool:
+    return _mark(task).exists()
+
+
+def seconds(task: Task) -> float | None:
+    text = _mark(task).read_text() if is_noted(task) else ""
+    return float(text) if text else None
+
+
+def _mark(task: Task) -> Path:
+    (entrant,) = task.entrants
+    name = digest(entrant.fingerprint, entrant.file, entrant.config, task.rules.gate)
+    return cache_folder() / "precompiled" / name
