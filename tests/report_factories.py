@@ -109,6 +109,12 @@ def ladder(times, **metrics):
     return workload
 
 
+def undersampled(workload):
+    for result in workload.results:
+        result.timing = replace(result.timing, rounds_us=[one[:1] for one in result.timing.rounds_us])
+    return workload
+
+
 def on_cpu(**case_fields):
     outcomes = {"torch": 50.0, "cuda": "compiled", "triton": 1.0, "helion": 1.0}
     workload = f.workload(outcomes, gpu="cpu", timing="host", **{"shape": (64, 33), **case_fields})

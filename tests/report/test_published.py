@@ -58,11 +58,22 @@ def test_matmul_is_judged_at_equal_precision_and_the_precision_on_its_own():
     assert verdicts(*level) == ["does not hold", "holds"]
     text = made.section_text(f.sweep(*level), TITLE)
     assert "IEEE fp32 takes 8.00× the time of those two in TF32" in text
-    assert "come to 393 to 484 TFLOP/s" in text  # 2.8 ms and 2.27 ms
+    assert "come to 393–484 TFLOP/s" in text  # 2.8 ms and 2.27 ms
     assert verdicts(bmm("fp32", 176000.0, 24000.0), bmm("fp16", 174000.0, 1500.0)) == [
         "holds",
         "holds in part",
     ]
+
+
+def test_a_configuration_without_an_interval_is_named_and_decides_nothing():
+    shape = (8, 131072, 8192, 8192)
+    long = f.workload(
+        {"cuda": 3e6, "triton": 3e6}, made.work_of("bmm", "fp32", shape), op="bmm", dtype="fp32", shape=shape
+    )
+    both = made.undersampled(long), bmm("fp32", 24000.0, 24000.0)
+    assert verdicts(long) == ["undecided"]
+    assert verdicts(*both) == ["does not hold"]
+    assert "too few samples for an interval: Config F." in made.section_text(f.sweep(*both), TITLE)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,12 @@ def test_precision_compares_a_framework_with_itself_on_the_same_shape():
     assert "fp16 runs at 2.00× to 3.00× (error 2.0e-4)" in section_text(sweep, "Precision")
 
 
+def test_precision_shows_that_frameworks_differ_in_error():
+    full, narrow = (f.workload({"torch": 900.0, "triton": 900.0}, dtype=dtype) for dtype in ("fp32", "tf32"))
+    narrow.results[1].accuracy = replace(f.ACCURACY, rel_l2_error=8e-4)
+    assert "(error 2.0e-4 to 8.0e-4)" in section_text(f.sweep(full, narrow), "Precision")
+
+
 def test_the_ladder_names_the_counter_that_each_step_moved():
     ladder = made.ladder(
         {"tiled": 300.0, "naive": 900.0, "blocktile_2d": 600.0},
@@ -38,6 +44,18 @@ def test_beating_default_cublas_is_not_beating_tuned_cublas():
     assert "It is slower than tuned cuBLASLt, at 0.80× its speed" in text
 
 
+def test_the_best_language_is_chosen_for_each_workload_and_short_calls_get_a_warning():
+    tiny = r.Work(bytes=1, flops=1, multiplies_matrices=True)
+    times = [{"cuda": 5.0, "triton": 20.0}, {"cuda": 20.0, "triton": 5.0}]  # a launch takes 12 µs
+    workloads = [
+        f.workload({"torch": 20.0, "cublaslt": 10.0, **own}, tiny, op="mm", shape=(m, 8, 8))
+        for m, own in enumerate(times, start=1)
+    ]
+    text = section_text(f.sweep(*workloads), "Against default and tuned cuBLAS")
+    assert "the best of CUDA and Triton is faster than tuned cuBLASLt, at 2.00× its speed" in text
+    assert "On 2 workloads a call takes the host longer to launch" in text
+
+
 def test_two_gpus_are_compared_on_what_both_ran():
     h100 = f.workload({"torch": 750.0}, gpu="h100")
     h100.environment = replace(f.ENVIRONMENT, device=made.H100)
@@ -46,6 +64,29 @@ def test_two_gpus_are_compared_on_what_both_ran():
     assert "On the 1 workload that both ran" in text
     assert "at 1.50× the speed of H100" in text
     assert "1.43× the peak DRAM bandwidth" in text
+
+
+def test_two_gpus_are_compared_only_where_they_ran_the_same_kernel():
+    h100 = f.workload({"torch": 750.0, "cuda": 750.0, "triton": 5000.0}, gpu="h100")
+    for result in h100.results[::2]:  # PyTorch's digest is the op's, which its kernel does not depend on
+        result.build = r.Build(source_sha256="0" * 64)
+    h200 = f.workload({"torch": 500.0, "cuda": 500.0, "triton": 500.0})
+    text = section_text(f.sweep(h100, h200), "H200 against H100")
+    assert "at 1.50× the speed of H100, in the geometric mean for PyTorch and CUDA" in text
+    assert "different source: 1 pair of cases" in text
+
+
+def test_the_first_page_is_of_the_gpu_that_ran_the_featured_ops_most():
+    catalog = [f.workload({"torch": 600.0}, op=f"op{index}", gpu="h100") for index in range(12)]
+    study = [made.measured("softmax", "fp16", (size,)) for size in (1 << 28, 1 << 29)]
+    assert "Highlights on H200" in made.compose(f.sweep(*catalog, *study)).highlight.caption
+
+
+def test_compile_time_is_that_of_the_shape_that_missed_the_cache():
+    workloads = [f.workload({"torch": 600.0, "cuda": 500.0}, shape=(size,)) for size in (1, 2, 3)]
+    for workload, seconds in zip(workloads, (0.001, 2.5, 0.002), strict=True):
+        workload.results[1].build.compile_s = seconds
+    assert "longest – 2.50 s" in section_text(f.sweep(*workloads), "What each language costs")
 
 
 def test_energy():

@@ -181,3 +181,29 @@ def test_a_kernelbench_problem_has_no_shape_and_its_own_bound():
     assert "19_ReLU ran on its own inputs, in fp16." in text
     assert "a multiple of PyTorch’s own error" in text
     assert "conditioning" not in text
+
+
+def test_a_workload_without_an_interval_leaves_the_others_their_verdict():
+    sampled = f.workload({"torch": 500.0, "cuda": 400.0})
+    long = made.undersampled(f.workload({"torch": 5e6, "cuda": 1e6}, shape=(1 << 30,)))
+    text = text_of(f.sweep(sampled, long))
+    assert text.count("CUDA is the fastest; PyTorch takes 1.25× as long.") == 2
+    assert "too long to be sampled for an interval are left out" in text
+    assert highlights(sampled, long)[-1][1].text == "1.25×"
+    assert "too close to call" in abstract(long)
+
+
+def test_a_workload_that_two_experiments_share_counts_once_in_the_highlights():
+    shared = f.workload({"torch": 1600.0, "cuda": 400.0})
+    first = f.sweep(shared, f.workload({"torch": 400.0, "cuda": 400.0}, shape=(1 << 29,)))
+    rows = made.compose(first, f.sweep(shared, id="other", experiment="peak")).highlight.rows
+    assert rows[-1][3].text == "2.00×"
+
+
+def test_the_shape_that_spoils_a_mean_is_named():
+    workloads = [
+        f.workload({"torch": 600.0, "cuda": cuda}, shape=(size,))
+        for size, cuda in ((1, 500.0), (2, 2400.0), (3, 700.0))
+    ]
+    assert "The lowest ratio is 0.25×, for CUDA on 2 fp16." in text_of(f.sweep(*workloads))
+    assert "lowest ratio" not in text_of(f.sweep(workloads[0]))

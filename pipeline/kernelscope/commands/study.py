@@ -34,11 +34,12 @@ def run(arguments: argparse.Namespace) -> int:
     folder, store = arguments.folder, Store()
     options = read_options({"folder": str(folder)})
     with bundled_study(folder) as (study, journals):
-        for journal in journals:
-            store.add(journal)
         stale = stale_cases(study.scores)
         print(*write_files(study, compose(study, [], options, stale), options), sep="\n")
         _update_readme(study, folder)
+        print(f"Importing {words.counted(len(study.scores), 'case')}, for `kernelscope ui`.", flush=True)
+        for journal in journals:
+            store.add(journal)
     _list_stale(stale)
     return 0
 

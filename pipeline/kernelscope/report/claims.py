@@ -13,7 +13,7 @@ from kernelscope.report.publication import LANGUAGES, Match
 from kernelscope.report.sections.counters import counters_of
 from kernelscope.report.sections.highlights import pct_of_dram
 from kernelscope.report.standings import combined, mean, speedup_over
-from kernelscope.report.study import Contest, largest
+from kernelscope.report.study import Contest, conclusive, largest
 
 HOLDS, IN_PART, FAILS, OPEN = "holds", "holds in part", "does not hold", "undecided"
 TILE_LANGUAGES = LANGUAGES[1:]
@@ -62,6 +62,7 @@ def matmul(matched: list[Match], every_contest: list[Contest]) -> Judgement | No
         found,
         words.sentences(
             f"Matmul. {_gap_sentence(gap, contests)}",
+            _undersampled(matched, "bmm"),
             "The published CUDA kernel multiplies 16×16 tiles without tensor cores, while Triton and Helion",
             "run fp32 as TF32 unless told otherwise.",
             _published_reach(matched),
@@ -120,7 +121,8 @@ CLAIMS = (vector_add, matmul, softmax, mixed_precision)
 
 
 def _exact(matched: list[Match], op: str) -> list[Contest]:
-    return [m.contest for m in matched if m.op == op and m.is_exact and _rivals(m.contest, m.contest)]
+    exact = (match.contest for match in matched if match.op == op and match.is_exact)
+    return conclusive(contest for contest in exact if _rivals(contest, contest))
 
 
 def _scores(contests: Iterable[Contest], frameworks: Iterable[str]) -> list[Score]:
@@ -155,6 +157,13 @@ def _gap_sentence(gap: Estimate, contests: list[Contest]) -> str:
     )
 
 
+def _undersampled(matched: list[Match], op: str) -> str | None:
+    runs = [m for m in matched if m.op == op and m.is_exact]
+    judged = _exact(matched, op)
+    names = [m.published.name for m in runs if not m.contest.has_intervals and m.contest not in judged]
+    return f"Left out, with too few samples for an interval: {words.listing(names)}." if names else None
+
+
 def _cause(found: str, cause: str) -> str | None:
     return (
         f"The published gap therefore comes from {cause}, and not from the language."
@@ -175,7 +184,7 @@ def _published_reach(matched: list[Match]) -> str | None:
     ]
     if not rates:
         return None
-    theirs, ours = (words.span(side, words.number) for side in zip(*rates, strict=True))
+    theirs, ours = (words.span(side, words.number).replace(" to ", "–") for side in zip(*rates, strict=True))
     return f"In fp16, the published times of those two come to {theirs} TFLOP/s, and ours to {ours}."
 
 
@@ -201,6 +210,6 @@ def _share_of_algorithm(contests: list[Contest]) -> str | None:
     contest = largest(contest for contest, _ in tiled)
     slow, fast = next(score for c, score in tiled if c is contest), contest.entries["cuda"]
     return (
-        f"Within CUDA, on {contest.name}, plain tiles take {words.times(speedup_over(fast, slow).value)} "
-        f"the time of {fast.case.variant}."
+        f"Within CUDA, on {contest.name} on {contest.setting.name}, plain tiles take "
+        f"{words.times(speedup_over(fast, slow).value)} the time of {fast.case.variant}."
     )

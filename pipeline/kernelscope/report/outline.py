@@ -1,6 +1,7 @@
 """The report's front matter and the order of its sections. One that has no data leaves itself out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from kernelscope.records import Case, Sweep
@@ -32,6 +33,7 @@ from kernelscope.report.study import Study
 
 def compose(study: Study, stored: list[Sweep], options: Options, outdated: Sequence[Case] = ()) -> Document:
     """A changed kernel finds its previous revision in `stored`. `outdated` ran source since changed."""
+    study = replace(study, stale=outdated)
     moments = [contest.workload.measured_at for contest in study.contests]
     latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
     tables = highlights.tables(study)

@@ -7,7 +7,7 @@ from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Cell, Table
 from kernelscope.report.sections import highlights
 from kernelscope.report.standings import mean
-from kernelscope.report.study import Contest, Study, by_dtype, timed_frameworks, without_small
+from kernelscope.report.study import Contest, Study, by_dtype, headline, timed_frameworks
 
 OPENING, CLOSING = "<!-- highlights -->", "<!-- /highlights -->"
 MARKED = re.compile(f"{OPENING}.*?{CLOSING}", re.DOTALL)
@@ -31,7 +31,7 @@ def figure(study: Study) -> str | None:
         return None
     setting, contests = next(iter(study.on_gpus.items()))
     rows: dict[str, list[Contest]] = {}
-    for subject, group in study.subjects(without_small(contests)).items():
+    for subject, group in study.subjects(headline(contests)).items():
         dtypes = by_dtype(group)
         dtype = next(dtype for dtype in (*FIGURE_DTYPES, *dtypes) if dtype in dtypes)
         rows[f"{subject} {dtype}"] = dtypes[dtype]

@@ -59,7 +59,7 @@ def against(speedup: Estimate, rival: str) -> str:
         "faster": f"is faster than {rival}, at {words.times(speedup.value)} its speed",
         "slower": f"is slower than {rival}, at {words.times(speedup.value)} its speed",
         "same": f"ties with {rival}, {TIE}",
-        "inconclusive": f"cannot be told apart from {rival}, at {words.times(speedup.value)} its speed",
+        "inconclusive": f"is too close to call against {rival}, at {words.times(speedup.value)} its speed",
     }[verdict(speedup)]
 
 

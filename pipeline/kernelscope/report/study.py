@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kernelscope.analysis.scores import Score, score_workload
+from kernelscope.analysis.statistics import median_estimate
 from kernelscope.records import BASELINE, FAILURES, Case, Device, Sweep, Workload
 from kernelscope.report import words
 from kernelscope.report.palette import DTYPE_ORDER, in_order
@@ -64,6 +65,12 @@ class Contest:
         moved = work.bytes if work and not work.multiplies_matrices else None
         return bool(moved and cache and moved < LARGE_IN_L2S * cache)
 
+    @cached_property
+    def has_intervals(self) -> bool:
+        """A call that takes seconds gets too few samples before the time cap."""
+        timings = (score.result.timing for score in self.entries.values())
+        return all(timing and median_estimate(timing.samples_us).low is not None for timing in timings)
+
     @property
     def size(self) -> int:
         return math.prod(self.case.shape)
@@ -89,6 +96,7 @@ class Study:
     sweeps: list[Sweep]
     contests: list[Contest]
     read_file: ReadFile
+    stale: Sequence[Case] = ()  # they ran source that has changed since
 
     @classmethod
     def of(cls, sweeps: list[Sweep], read_file: ReadFile) -> "Study":
@@ -110,10 +118,14 @@ class Study:
 
     @cached_property
     def settings(self) -> dict[Setting, list[Contest]]:
-        """The contests of each setting; first the GPU setting with the most timed workloads."""
+        """The contests of each setting; first the GPU setting that timed the featured ops most."""
         groups = grouped(self.contests, lambda contest: contest.setting)
-        order = sorted(groups, key=lambda s: (s.gpu == CPU, -len(timed(groups[s])), s))
-        return {setting: groups[setting] for setting in order}
+
+        def rank(setting: Setting) -> tuple[bool, int, int, Setting]:
+            ops = [contest.case.op for contest in timed(groups[setting])]
+            return setting.gpu == CPU, -sum(op in self.featured for op in ops), -len(ops), setting
+
+        return {setting: groups[setting] for setting in sorted(groups, key=rank)}
 
     @cached_property
     def on_gpus(self) -> dict[Setting, list[Contest]]:
@@ -147,6 +159,12 @@ class Study:
     def where(self, setting: Setting) -> str:
         """Words that name the setting after a subject, in a report that has more than one."""
         return f" on {setting.name}" if len(self.settings) > 1 else ""
+
+    def caveat(self, contests: Iterable[Contest]) -> str | None:
+        """A sentence to stand beside figures that describe earlier kernels."""
+        shown = {score.case.key for score in scores_of(contests)}
+        count = sum(case.key in shown for case in self.stale)
+        return f"The source of {count:,} of these cases has changed since they ran." if count else None
 
 
 def _latest_contests(sweeps: list[Sweep]) -> list[Contest]:
@@ -198,11 +216,26 @@ def largest(contests: Iterable[Contest]) -> Contest:
 
 
 def without_small(contests: Iterable[Contest]) -> list[Contest]:
-    """What a headline is drawn from. An op and dtype that were timed only on small workloads keep them."""
+    return _preferring(contests, lambda contest: not contest.is_small)
+
+
+def conclusive(contests: Iterable[Contest]) -> list[Contest]:
+    """What a verdict is drawn from, since one ratio without an interval leaves a mean without one."""
+    return _preferring(contests, lambda contest: contest.has_intervals)
+
+
+def headline(contests: Iterable[Contest]) -> list[Contest]:
+    """What the highlights are drawn from. A workload that several experiments share counts once."""
+    once = {(contest.name, *contest.entries): contest for contest in contests}
+    return conclusive(without_small(once.values()))
+
+
+def _preferring(contests: Iterable[Contest], is_wanted: Callable[[Contest], bool]) -> list[Contest]:
+    """An op and dtype that were timed on none of the wanted workloads keep those they have."""
     kept = []
     for group in grouped(contests, lambda contest: (contest.case.op, contest.case.dtype)).values():
-        large = [contest for contest in group if not contest.is_small]
-        kept += large if timed(large) else group
+        wanted = list(filter(is_wanted, group))
+        kept += wanted if timed(wanted) else group
     return kept
 
 

@@ -35,7 +35,7 @@ def explain_gap(scores: Sequence[Score]) -> list[str]:
         return [f"All {len(timed)} ranked contenders are within {gap - 1:.1%} of each other."]
     opening = (
         f"{slowest.case.contender} takes {gap:.2f}× as long as {fastest.case.contender} "
-        f"({worst_us:,.1f} µs against {best_us:,.1f} µs)."
+        f"({worst_us:,.1f} against {best_us:,.1f}\N{NO-BREAK SPACE}µs)."
     )
     slow, fast = slowest.result.profile, fastest.result.profile
     if not (slow and slow.kernels and fast and fast.kernels):

@@ -38,7 +38,7 @@ def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, fl
     intensities, rates = zip(*(point for series in points.values() for point in series), strict=True)
     slope = peak_gbps / 1e3
     # The view stays near the points: a far-away ridge would squeeze them into one.
-    left, right = min(intensities) / 2, max(intensities) * 2.5
+    left, right = min(intensities) / 2, max(intensities) * 4
     top = min(slope * max(intensities), max(roofs.values()))
     for peak, dtypes in grouped(roofs, roofs.__getitem__).items():
         corners = [left, min(max(peak / slope, left), right), right]

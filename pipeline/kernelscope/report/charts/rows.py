@@ -23,7 +23,8 @@ from kernelscope.report.palette import in_order, look
 MOST_INCHES = 2.85
 BAR_INCHES = 0.105  # the height of a bar's label; where bars would be thinner, dots are drawn
 BARS_SQUEEZE = 1.1  # by which their labels can be pressed together and not touch
-DOT_INCHES = 0.034  # dots of one row may overlap a little
+DOT_INCHES = 0.032  # dots of one row may overlap a little
+DOTS_AT_EASE = 1.7  # times as much, where there are few rows
 LABEL_INCHES = 0.16  # the least that a row's name needs
 ROW_GAP = 0.8  # as a share of the place that a framework has
 GAP_INCHES = 0.3
@@ -59,12 +60,15 @@ def row_chart(labels: Sequence[str], panels: Sequence[Panel]) -> str | None:
         return None
     places = len(frameworks) + ROW_GAP
     height = len(labels) * places * BAR_INCHES
+    has_room = height <= BARS_SQUEEZE * MOST_INCHES
+    if not has_room:
+        height = len(labels) * max(LABEL_INCHES, places * DOT_INCHES * DOTS_AT_EASE)
     offsets = {name: (index - (len(frameworks) - 1) / 2) / places for index, name in enumerate(frameworks)}
     with canvas(X_AXIS_INCHES + min(max(0.5, height), MOST_INCHES)) as figure:
         shown = [words.clipped(label, MOST_LABEL_CHARACTERS) for label in labels]
         axes = panels_of(figure, 1, len(panels), label_inches(shown), GAP_INCHES)[0]
         for ax, panel in zip(axes, panels, strict=True):
-            bars = panel.bars and height <= BARS_SQUEEZE * MOST_INCHES
+            bars = panel.bars and has_room
             for framework, offset in offsets.items():
                 if estimates := panel.estimates(framework):
                     rows = [row + offset for row in estimates]

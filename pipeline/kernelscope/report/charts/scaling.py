@@ -10,7 +10,7 @@ from kernelscope.report.charts.canvas import Y_AXIS_INCHES, canvas, label_ticks,
 from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
-ROW_INCHES = 1.0
+ROW_INCHES = 0.9
 GAP_INCHES = 0.3
 
 Series = Mapping[str, Sequence[tuple[int, float]]]  # by framework: (size, rate)

@@ -14,6 +14,7 @@ from kernelscope.report.study import (
     dtypes_of,
     frameworks_of,
     gpu_name,
+    headline,
     scores_of,
     without_small,
 )
@@ -67,14 +68,14 @@ def _findings(study: Study) -> list[str | None]:
     if not study.on_gpus:
         return []
     setting, contests = next(iter(study.on_gpus.items()))
-    large = without_small(contests)
+    large = headline(contests)
     groups = study.subjects(large)
     if len(groups) > MOST_FINDINGS + 1:
         groups = {f"all {len(by_op(large))} operations together": large}
     findings = [f"On {op}, {found.clause}." for op, group in groups.items() if (found := Standings.of(group))]
     basis = None
     if findings and (len(large) > len(groups) or study.where(setting)):
-        which = "large workloads" if len(large) < len(contests) else "workloads"
+        which = "large workloads" if len(without_small(contests)) < len(contests) else "workloads"
         basis = f"Comparisons are geometric means over the {which}{study.where(setting)}, at equal precision."
     return [basis, *findings, _reach(large)]
 

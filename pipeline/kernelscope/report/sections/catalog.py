@@ -24,7 +24,8 @@ def section(study: Study) -> Section:
     blocks: list[Block | None] = []
     for setting, contests in study.settings.items():
         if shown := _at_largest_size([c for c in contests if c.case.op not in study.featured]):
-            blocks += [_text(setting, shown) if setting.gpu != CPU else None, _table(setting, shown)]
+            text = _text(setting, shown) if setting.gpu != CPU else None
+            blocks += [words.sentences(text, study.caveat(shown)), _table(setting, shown)]
     return Section("The other operations" if study.featured else "The catalog of operations", blocks)
 
 
@@ -67,7 +68,7 @@ def _table(setting: Setting, contests: list[Contest]) -> Table:
                 *cells([contest], frameworks, speedup_of if ranked else lambda _: None, words.times),
             ]
         )
-    columns = [text_column("Operation", 1.3), text_column("Type", 0.55), text_column("Shape", 3)]
+    columns = [text_column("Operation", 1.25), text_column("Type", 0.6), text_column("Shape", 4.2)]
     columns += [Column("Best time", 0.95), Column("Best rate", 1.3), Column("Of copy", 0.85)]
     caption = (
         "What became of each operation on the CPU, at its largest size."

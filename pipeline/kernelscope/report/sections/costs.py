@@ -49,6 +49,7 @@ def section(study: Study) -> Section:
         "Launch overhead is the host’s time for one call."
         if time_rows
         else None,
+        study.caveat(study.contests),
     )
     table = Table(caption, [text_column("", 2.6), *framework_columns(frameworks)], rows)
     return Section("What each language costs", [_text(lines), table])
@@ -62,7 +63,8 @@ def _lines_by_op(study: Study) -> Lines:
     found = {}
     for op, contests in by_op(study.contests).items():
         chosen = {}
-        for contest in contests:  # the last is the narrowest precision, with the most elaborate kernels
+        # The last has the newest source, and the narrowest precision with its more elaborate kernels.
+        for contest in sorted(contests, key=lambda contest: contest.sweep.info.started_at):
             working = {s.case.framework: s for s in contest.scores if s.result.status in ("ok", "compiled")}
             for framework, score in (working | contest.entries).items():
                 if framework not in LIBRARIES and score.result.build:
@@ -100,7 +102,11 @@ def _time_costs(scores: list[Score]) -> dict[str, str]:
     builds = [score.result.build for score in scores if score.result.build]
     timings = [score.result.timing for score in scores if score.result.timing]
     origins = Counter(str(build.config_origin) for build in builds)
+    # An op's further shapes mostly find their code in the compiler's cache.
+    kernels = grouped(scores, lambda score: (score.case.op, score.case.dtype)).values()
+    compiles = ([s.result.build.compile_s or 0 for s in group if s.result.build] for group in kernels)
     return {
+        "Compiling, an op’s longest": typical((max(times, default=0) or None for times in compiles), 1e6),
         "First call": typical((build.first_call_s for build in builds), 1e6),
         "Search for a configuration": typical((build.search_s for build in builds), 1e6),
         "Launch overhead": typical((timing.launch_overhead_us for timing in timings), 1),

@@ -1,11 +1,13 @@
 """One GPU against another, and the energy that a call takes."""
 
+from dataclasses import replace
+
 from kernelscope.analysis.scores import Score
 from kernelscope.report import words
 from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Block, Bullets, Figure, Section
 from kernelscope.report.pairing import Pair, matched, speedup_across
-from kernelscope.report.palette import look
+from kernelscope.report.palette import LIBRARIES, look
 from kernelscope.report.standings import mean
 from kernelscope.report.study import (
     Contest,
@@ -30,10 +32,34 @@ def gpus(study: Study) -> Section:
     titles = []
     for first, *others in grouped(sorted(study.on_gpus), lambda setting: setting.timing).values():
         for other in others:
-            if pairs := matched(study.on_gpus[first], distinct(study.on_gpus[other]), lambda c: c.name):
+            shared = matched(study.on_gpus[first], distinct(study.on_gpus[other]), lambda c: c.name)
+            if pairs := [pair for pair in map(_same_kernels, shared) if pair[1].entries]:
                 titles.append(f"{other.name} against {first.name}")
-                blocks += [_gpu_text(first, other, pairs), _gpu_figure(study, first, other)]
+                text = words.sentences(_gpu_text(first, other, pairs), _left_out(shared, pairs))
+                blocks += [text, _gpu_figure(study, first, other, pairs)]
     return Section(titles[0] if len(titles) == 1 else "One GPU against another", blocks)
+
+
+def _same_kernels(pair: Pair) -> Pair:
+    """Between two versions of a kernel, the ratio would not be that of the cards."""
+
+    def source(framework: str, score: Score) -> str | None:
+        build = score.result.build
+        return build.source_sha256 if build and framework not in LIBRARIES else None
+
+    first, second = pair
+    alike = [
+        score
+        for name, score in second.entries.items()
+        if name in first.entries and source(name, score) == source(name, first.entries[name])
+    ]
+    return first, replace(second, scores=alike)
+
+
+def _left_out(shared: list[Pair], kept: list[Pair]) -> str | None:
+    both, same = (sum(len(a.entries.keys() & b.entries.keys()) for a, b in pairs) for pairs in (shared, kept))
+    amount = words.counted(both - same, "pair")
+    return f"Left out, since the cards ran different source: {amount} of cases." if both > same else None
 
 
 def _gpu_text(first: Setting, other: Setting, pairs: list[Pair]) -> str:
@@ -44,27 +70,28 @@ def _gpu_text(first: Setting, other: Setting, pairs: list[Pair]) -> str:
         ratios.append(f"{kind} at {words.times(ratio)}")
     devices = [contest.device for contest in pairs[0]]
     peaks = [device.peak_gbps for device in devices if device and device.peak_gbps]
+    frameworks = words.listing(look(name).name for name in timed_frameworks(pair[1] for pair in pairs))
     return words.sentences(
         f"On the {words.counted(len(pairs), 'workload')} that both ran, {other.name} runs",
-        f"{words.listing(ratios)} the speed of {first.name}, in the geometric mean over all frameworks.",
+        f"{words.listing(ratios)} the speed of {first.name}, in the geometric mean for {frameworks}.",
         f"It has {words.times(peaks[1] / peaks[0])} the peak DRAM bandwidth." if len(peaks) == 2 else None,
         "These are separate timing runs on one card each, so the ratios have no intervals.",
     )
 
 
-def _gpu_figure(study: Study, first: Setting, other: Setting) -> Figure:
+def _gpu_figure(study: Study, first: Setting, other: Setting, pairs: list[Pair]) -> Figure:
+    by_name = {pair[1].name: pair for pair in pairs}
     groups = {
-        f"{subject} {dtype}": pairs
-        for subject, contests in study.subjects(without_small(study.on_gpus[other])).items()
+        f"{subject} {dtype}": [by_name[contest.name] for contest in group]
+        for subject, contests in study.subjects(without_small(pair[1] for pair in pairs)).items()
         for dtype, group in by_dtype(contests).items()
-        if (pairs := matched(study.on_gpus[first], group, lambda contest: contest.name))
     }
-    frameworks = timed_frameworks(study.on_gpus[other])
+    frameworks = timed_frameworks(pair[1] for pair in pairs)
     shown = spread(list(groups), most_rows(len(frameworks)))
     ratios = {name: [speedup_across(groups[label], name) for label in shown] for name in frameworks}
     panel = Panel(f"Speed on {other.name} over that on {first.name} (×)", ratios, log=True, guide=1)
     caption = words.sentences(
-        f"{other.name} against {first.name}; geometric means over the highlights’ shapes.",
+        f"{other.name} against {first.name}; geometric means over the shapes that both ran.",
         f"Shown are {len(shown)} of {len(groups)} rows." if len(shown) < len(groups) else None,
     )
     return Figure(caption, row_chart(shown, [panel]))

@@ -17,7 +17,9 @@ from kernelscope.report.study import (
     Setting,
     Study,
     by_dtype,
+    conclusive,
     frameworks_of,
+    headline,
     scores_of,
     timed,
     without_small,
@@ -43,7 +45,7 @@ def section(further_tables: Sequence[Table]) -> Section:
 
 
 def _speeds(study: Study, setting: Setting, every_contest: list[Contest]) -> Table:
-    contests = without_small(every_contest)
+    contests = headline(every_contest)
     frameworks = frameworks_of(contests)
     groups = _groups(study, contests, frameworks, each_dtype=True)
     if sum(map(len, groups.values())) > MOST_ROWS:
@@ -59,11 +61,15 @@ def _speeds(study: Study, setting: Setting, every_contest: list[Contest]) -> Tab
         f"Highlights on {setting.name}; higher is better.",
         "A figure is the geometric mean over the row’s workloads, for each framework’s fastest variant.",
         f"Streaming workloads under {LARGE_IN_L2S}× the L2 cache are left out where there are larger ones."
-        if len(contests) < len(every_contest)
+        if len(without_small(every_contest)) < len(every_contest)
+        else None,
+        "Calls too long to be sampled for an interval are left out where there are shorter ones."
+        if len(conclusive(every_contest)) < len(every_contest)
         else None,
         "Debug builds are included." if any(is_debug_build(s.case) for s in scores_of(contests)) else None,
         "Bold marks the fastest of a row, and whatever cannot be shown to be slower.",
         f"{PARTIAL} Ranked on only some of the row’s workloads." if partial else None,
+        study.caveat(contests),
     )
     columns = [text_column("Operation", 1.6), text_column("Precision", 0.8), *framework_columns(frameworks)]
     return Table(caption, columns, rows)

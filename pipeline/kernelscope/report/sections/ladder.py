@@ -37,7 +37,8 @@ def section(study: Study) -> Section:
     for setting, contests in study.on_gpus.items():
         for contest in largest_of_each_dtype(contest for contest in contests if len(_steps(contest)) > 1):
             name = contest.name + study.where(setting)
-            blocks += [_summary(contest, name), _figure(contest, name), _table(contest, name)]
+            summary = words.sentences(_summary(contest, name), study.caveat([contest]))
+            blocks += [summary, _figure(contest, name), _table(contest, name)]
     return Section("The GEMM ladder", blocks)
 
 
@@ -89,11 +90,11 @@ def _table(contest: Contest, name: str) -> Table:
                 (diagnosis and diagnosis.limiter) or words.MISSING,
             ]
         )
-    columns = [text_column("Step", 2.2), text_column("Idea", 2.95), Column("Time", 1), Column("Gain", 0.75)]
+    columns = [text_column("Step", 2.2), text_column("Idea", 2.9), Column("Time", 1), Column("Gain", 0.75)]
     columns += [
         Column("Of cuBLAS", 1.25),
-        text_column("Counter that moved most", 3),
-        text_column("Limited by", 1.45),
+        text_column("Counter that moved most", 2.8),
+        text_column("Limited by", 1.6),
     ]
     return Table(f"Each step on {name}, against the step before it.", columns, rows, compact=True)
 

@@ -124,8 +124,9 @@ def _origin(info: SweepInfo) -> str:
 def _reproduction(study: Study) -> Section:
     sweeps = [sweep.info for sweep in study.sweeps if sweep.workloads]
     lines = [
-        f"{shlex.join(['kernelscope', 'sweep', *info.overrides])}  # {_origin(info)}"
+        line
         for info in sweeps[-MOST_COMMANDS:]
+        for line in (f"# {_origin(info)}", shlex.join(["kernelscope", "sweep", *info.overrides]))
     ]
     which = f"The last {MOST_COMMANDS} sweeps" if len(sweeps) > MOST_COMMANDS else "The results"
     text = f"{which} were measured as follows. Rendering them again needs only the store, and no GPU."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.charts.rows import Panel, most_rows, row_chart
-from kernelscope.report.document import Block, Bullets, Figure, Section
+from kernelscope.report.document import Block, Bullets, Figure, Section, Table
 from kernelscope.report.palette import look
 from kernelscope.report.sections import counters, scaling
 from kernelscope.report.sections.highlights import outcome
@@ -15,6 +15,7 @@ from kernelscope.report.study import (
     Contest,
     Study,
     by_dtype,
+    conclusive,
     distinct,
     dtypes_of,
     frameworks_of,
@@ -40,8 +41,12 @@ def section(study: Study) -> Section:
         for setting in settings[op][:most]:
             contests = groups[op, setting]
             has_ranks = setting.gpu != CPU and timed(contests)
-            blocks = _timed(timed(contests)) if has_ranks else _untimed(contests)
-            parts.append(Section(words.clipped(op, 60) + study.where(setting), blocks))
+            scope, *blocks = _timed(timed(contests)) if has_ranks else _untimed(contests)
+            for block in blocks:
+                if isinstance(block, Figure | Table) and study.where(setting):
+                    block.caption = f"{setting.name}: {block.caption}"
+            opening = words.sentences(str(scope), study.caveat(contests))
+            parts.append(Section(words.clipped(op, 60) + study.where(setting), [opening, *blocks]))
     return Section("Results by operation", parts)
 
 
@@ -50,13 +55,13 @@ def _timed(every_run: list[Contest]) -> list[Block | None]:
     several = len(by_dtype(contests)) > 1
     standings = [
         f"{dtype}: {found.clause}." if several else f"{found.clause}."
-        for dtype, group in by_dtype(contests).items()
+        for dtype, group in by_dtype(conclusive(contests)).items()
         if (found := Standings.of(group))
     ]
     return [
         words.sentences(_scope(contests), _best_rate(contests), *([] if several else standings)),
         Bullets(standings if several else []),
-        words.sentences(_tallies(contests), _variants(every_run)),
+        words.sentences(_tallies(contests), _weakest(contests), _variants(every_run)),
         _ratios(contests),
         *scaling.figures(contests),
         *counters.blocks(contests),
@@ -98,6 +103,23 @@ def _tallies(contests: list[Contest]) -> str | None:
         if framework != BASELINE and (speedups := meetings(contests, framework, BASELINE))
     ]
     return f"Against {baseline_name(contests[0].case.op)}, {'; '.join(counts)}." if counts else None
+
+
+def _weakest(contests: list[Contest]) -> str | None:
+    """One bad shape can decide a mean."""
+    slower = [
+        (score.speedup.value, framework, contest)
+        for contest in contests
+        for framework, score in contest.entries.items()
+        if score.speedup and score.verdict == "slower"
+    ]
+    if not slower or len(contests) == len(by_dtype(contests)):
+        return None
+    ratio, framework, contest = min(slower, key=lambda found: found[0])
+    return (
+        f"The lowest ratio is {words.times(ratio)}, for {name_in([contest], framework)} "
+        f"on {_row_labels(contests)[contests.index(contest)]}."
+    )
 
 
 def _variants(contests: list[Contest]) -> str | None:

@@ -6,19 +6,22 @@ from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Block, Bullets, Figure, Section
 from kernelscope.report.pairing import FULL_PRECISION, Pair, precision_pairs, speedup_across
 from kernelscope.report.standings import mean
-from kernelscope.report.study import Contest, Study, timed_frameworks, without_small
+from kernelscope.report.study import Contest, Study, headline, timed_frameworks
 
 
 def section(study: Study) -> Section:
     blocks: list[Block | None] = []
     told: set[str] = set()  # another GPU would tell the same story again
     for setting, contests in study.on_gpus.items():
-        subjects = study.precision_subjects(without_small(contests)).items()
+        subjects = study.precision_subjects(headline(contests)).items()
         ops = {op: pairs for op, group in subjects if op not in told and (pairs := precision_pairs(group))}
         told.update(ops)
         where = study.where(setting)
         items = [_sentence(op + where, pairs) for op, pairs in ops.items()]
-        blocks += [Bullets(items), _figure(ops, timed_frameworks(contests), where)]
+        figure = _figure(ops, timed_frameworks(contests), where)
+        paired = (c for pairs in ops.values() for group in pairs.values() for pair in group for c in pair)
+        figure.caption = words.sentences(figure.caption, study.caveat(paired))
+        blocks += [Bullets(items), figure]
     introduction = (
         f"Each framework is compared with itself in IEEE {FULL_PRECISION}, on the highlights’ shapes that "
         "ran in both precisions; a range is over the frameworks. These are separate timing runs, so the "
@@ -33,21 +36,24 @@ def _sentence(subject: str, by_dtype: dict[str, list[Pair]]) -> str:
     for dtype, pairs in by_dtype.items():
         narrow = [contest for _, contest in pairs]
         speedups = sorted(filter(None, (speedup_across(pairs, name) for name in timed_frameworks(narrow))))
-        error = _error(narrow)
-        at_error = f" (error {words.error(error)})" if error is not None else ""
-        parts.append(f"{dtype} runs at {words.span(speedups, words.times)}{at_error}")
-    full_error = _error([wide for pairs in by_dtype.values() for wide, _ in pairs])
-    at_error = f" (error {words.error(full_error)})" if full_error is not None else ""
-    return f"{subject}: against {FULL_PRECISION}{at_error}, {words.listing(parts)}."
+        parts.append(f"{dtype} runs at {words.span(speedups, words.times)}{_errors(narrow)}")
+    full = [wide for pairs in by_dtype.values() for wide, _ in pairs]
+    return f"{subject}: against {FULL_PRECISION}{_errors(full)}, {words.listing(parts)}."
 
 
-def _error(contests: list[Contest], framework: str | None = None) -> float | None:
+def _errors(contests: list[Contest]) -> str:
+    """A range, since frameworks differ: some round their inputs to TF32, and some truncate them."""
+    errors = [error for name in timed_frameworks(contests) if (error := _error(contests, name)) is not None]
+    return f" (error {words.span(errors, words.error)})" if errors else ""
+
+
+def _error(contests: list[Contest], framework: str) -> float | None:
     """The geometric mean; 0 where every result is exact."""
     accuracies: list[Accuracy] = [
         score.result.accuracy
         for contest in contests
         for name, score in contest.entries.items()
-        if score.result.accuracy and framework in (None, name)
+        if score.result.accuracy and framework == name
     ]
     return (mean(accuracy.rel_l2_error for accuracy in accuracies) or 0) if accuracies else None
 

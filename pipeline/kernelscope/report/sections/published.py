@@ -24,7 +24,8 @@ def section(study: Study) -> Section:
         "Where it gives a size as “K” we read 1,024, and where it names no precision, fp32.",
         "Its figures come from Nsight Compute, and ours from the timer unless they are called counters.",
     )
-    judged = [judgement for claim in CLAIMS if (judgement := claim(matched, study.on_gpus[setting]))]
+    every_contest = [contest for contests in study.on_gpus.values() for contest in contests]
+    judged = [judgement for claim in CLAIMS if (judgement := claim(matched, every_contest))]
     verdicts = Table(
         f"The published claims that these runs bear on, measured on {setting.name}.",
         [

@@ -6,14 +6,15 @@ from kernelscope.records import Case
 from kernelscope.report import words
 from kernelscope.report.document import Row, Section, Table, text_column
 from kernelscope.report.palette import contender_name
-from kernelscope.report.study import Setting, grouped
+from kernelscope.report.study import Setting, gpu_name, grouped
 
 TITLE = "Stale cases"
 
 
 def warning(cases: Sequence[Case]) -> str | None:
     amount = words.counted(len(cases), "case")
-    return f"The source of {amount} has changed since; see “{TITLE}”." if cases else None
+    gpus = words.listing(gpu_name(case.gpu) for case in cases)
+    return f"The source of {amount} on {gpus} has changed since; see “{TITLE}”." if cases else None
 
 
 def section(cases: Sequence[Case]) -> Section:

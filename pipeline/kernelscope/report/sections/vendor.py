@@ -1,9 +1,11 @@
 """Does a kernel beat cuBLAS, or only the algorithm that cuBLAS picks by default?"""
 
+from kernelscope.analysis.scores import Score
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.charts.rows import Panel, most_rows, row_chart
 from kernelscope.report.document import Block, Bullets, Figure, Section
+from kernelscope.report.palette import LIBRARIES
 from kernelscope.report.standings import against, combined, meetings, name_in, tally
 from kernelscope.report.study import Contest, Study, spread, timed_frameworks
 
@@ -20,7 +22,8 @@ def section(study: Study) -> Section:
                 f"candidates that its heuristic returns. Over {words.counted(len(tuned), 'workload')}"
                 f"{study.where(setting)}:"
             )
-            blocks += [text, Bullets(_verdicts(tuned)), _figure(tuned, study.where(setting))]
+            notes = words.sentences(_best_of(tuned), _launch_bound(tuned), study.caveat(tuned))
+            blocks += [text, Bullets(_verdicts(tuned)), notes, _figure(tuned, study.where(setting))]
     return Section("Against default and tuned cuBLAS", blocks)
 
 
@@ -37,6 +40,30 @@ def _verdicts(contests: list[Contest]) -> list[str]:
             name = "Tuned cuBLASLt" if framework == TUNED else name_in(contests, framework)
             items.append(f"{name} {'. It '.join(clauses)}.")
     return items
+
+
+def _best_of(contests: list[Contest]) -> str | None:
+    languages = [name for name in timed_frameworks(contests) if name not in LIBRARIES]
+    each = ([s for name in languages for s in meetings([contest], name, TUNED)] for contest in contests)
+    best = [max(speedups, key=lambda speedup: speedup.value) for speedups in each if speedups]
+    if len(languages) < 2 or not (overall := combined(best)):
+        return None
+    names = words.listing(name_in(contests, name) for name in languages)
+    return f"Chosen for each workload, the best of {names} {against(overall, RIVALS[TUNED])} ({tally(best)})."
+
+
+def _launch_bound(contests: list[Contest]) -> str | None:
+    def waits_for_host(score: Score) -> bool:
+        overhead_us = score.result.timing.launch_overhead_us if score.result.timing else None
+        return (overhead_us or 0) > (score.time_us or 0)
+
+    count = sum(any(map(waits_for_host, contest.entries.values())) for contest in contests)
+    return (
+        f"These are device times. On {words.counted(count, 'workload')} a call takes the host longer to "
+        "launch than the device to run, so a loop in Python would not see these ratios."
+        if count
+        else None
+    )
 
 
 def _figure(contests: list[Contest], where: str) -> Figure:
