@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import factories as f
 import pytest
+from benchmarks import targets
 from msgspec.structs import replace
 
 from kernelscope import records as r
@@ -39,6 +40,10 @@ def test_the_readme_is_in_step_with_the_bundles():
     assert_in_step(ROOT)
 
 
+def test_the_manuals_table_of_targets_is_in_step_with_the_bundles():
+    assert targets.report(ROOT / FOLDER) in (ROOT / "docs/kernels.md").read_text("utf-8")
+
+
 def bundle(name="default", cuda=400.0):
     """PyTorch's and CUDA's digests are the current ones, and Triton's is not."""
     workload = f.workload({"torch": 500.0, "cuda": cuda, "triton": 1000.0})
@@ -64,7 +69,8 @@ def test_a_study_is_imported_rendered_and_put_in_the_readme(monkeypatch, capsys)
     assert len(stale) == 1
     assert "triton/vectorized" in stale[0]
     report = (FOLDER / "report.pdf").read_text()
-    assert "The source of 1 case has changed since" in report
+    assert "The source of 1 case on H200 has changed since" in report
+    assert report.count("The source of 1 of these cases has changed") == 2  # the highlights, and the op
     assert "unrelated" not in report
     assert {sweep.info.id for sweep in Store().select("all")} == {"other", f.sweep().info.id}
     text = Path("README.md").read_text()
