@@ -79,6 +79,8 @@ function seriesOf(rows, toData) {
       borderColor: look.colour,
       pointStyle: look.point_style,
       pointRadius: 5,
+      pointBackgroundColor: "transparent", // good kernels land on top of each other
+      pointBorderWidth: 1.5,
       maxBarThickness: 60,
     }));
   });

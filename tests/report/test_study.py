@@ -71,6 +71,7 @@ def test_a_study_is_imported_rendered_and_put_in_the_readme(monkeypatch, capsys)
     report = (FOLDER / "report.pdf").read_text()
     assert "The source of 1 case on H200 has changed since" in report
     assert report.count("The source of 1 of these cases has changed") == 2  # the highlights, and the op
+    assert (FOLDER / "dashboard.html").read_text().count("stale: its source has changed") == 1
     assert "unrelated" not in report
     assert {sweep.info.id for sweep in Store().select("all")} == {"other", f.sweep().info.id}
     text = Path("README.md").read_text()

@@ -27,8 +27,11 @@ METRICS = {
 
 
 def dashboard(study: Study, document: Document) -> str:
+    stale = {case.key for case in document.stale}
     rows = [
-        _row(run, contest, score) for run, contest in enumerate(study.contests) for score in contest.scores
+        _row(run, contest, score, is_stale=score.case.key in stale)
+        for run, contest in enumerate(study.contests)
+        for score in contest.scores
     ]
     data = {
         "keys": list(rows[0]) if rows else [],
@@ -40,7 +43,7 @@ def dashboard(study: Study, document: Document) -> str:
     return render("dashboard.html.j2", document=document, data=data)
 
 
-def _row(run: int, contest: Contest, score: Score) -> dict[str, Any]:
+def _row(run: int, contest: Contest, score: Score, is_stale: bool) -> dict[str, Any]:
     case, result = score.case, score.result
     return {
         "experiment": contest.sweep.info.experiment,
@@ -58,7 +61,7 @@ def _row(run: int, contest: Contest, score: Score) -> dict[str, Any]:
         "status": result.status,
         "reason": result.reason,
         "ranked": score.ranked,
-        "flags": "; ".join(score.flags),
+        "flags": "; ".join(score.flags + ["stale: its source has changed since"] * is_stale),
         "verdict": score.verdict,
         **figures(score),
         "rounds_p20_p50_p80_us": round_percentiles(result.timing.rounds_us) if result.timing else None,

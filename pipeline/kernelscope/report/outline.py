@@ -43,6 +43,7 @@ def compose(study: Study, stored: list[Sweep], options: Options, outdated: Seque
         created=datetime.fromtimestamp(latest, UTC).isoformat(timespec="seconds"),
         abstract=words.sentences(abstract.text(study), stale.warning(outdated)),
         highlight=tables[0] if tables else None,
+        stale=outdated,
         sections=[
             method.section(study),
             highlights.section(tables[1:]),
