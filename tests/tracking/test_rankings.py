@@ -12,7 +12,7 @@ from kernelscope.analysis.compare import compare
 from kernelscope.analysis.history import revisions
 from kernelscope.analysis.leaderboard import leaderboards
 from kernelscope.journal import Journal
-from kernelscope.records import Timing
+from kernelscope.records import CodeFacts, Timing
 from kernelscope.tracking.bundle import write_bundle
 
 
@@ -62,6 +62,24 @@ def test_a_mean_never_mixes_two_revisions():
     (board,) = leaderboards([first, unfinished], read_file)
     assert [entry.contender for entry in board.entries] == ["triton/vectorized"]
     assert "1 of 2 shapes" in board.left_out["cuda/vectorized"]
+
+
+@pytest.mark.parametrize(
+    ("compiled", "expected"),
+    [
+        ([], ["warps", "vector width", "TMA", "tensor cores"]),
+        ([{"widest_load_bytes": 2}], ["warps"]),
+        ([{"widest_load_bytes": 4}], ["warps", "vector width"]),
+        ([{"tensor_cores": True}, {"tma": True}], ["warps", "TMA", "tensor cores"]),
+    ],
+)
+def test_a_technique_that_the_machine_code_lacks_is_not_claimed(compiled, expected):
+    source = b"run(num_warps=4)\ntl.max_contiguous(i, 8)\ntl.make_tensor_descriptor(x)\ntl.dot(a, b)\n"
+    sweep = suite(1, {"user": 400.0}, {"user": 800.0}, source=source)
+    for workload, facts in zip(sweep.workloads, compiled, strict=False):
+        workload.results[0].build.code = [CodeFacts(kernel="add", arch="sm_90", **facts)]
+    (board,) = leaderboards([sweep], read_file)
+    assert [technique.name for technique in board.entries[0].techniques] == expected
 
 
 def test_a_revision_has_its_diff_and_its_effect(home, cli):

@@ -7,7 +7,7 @@ from functools import cache
 from statistics import geometric_mean
 
 from kernelscope.analysis.latest import Measurement, in_time_order
-from kernelscope.analysis.techniques import ReadFile, Technique, find_techniques, read_sources
+from kernelscope.analysis.techniques import ReadFile, Technique, confirmed, find_techniques, read_sources
 from kernelscope.records import Case, Sweep
 
 TechniquesOf = Callable[[Measurement], list[Technique]]
@@ -123,6 +123,7 @@ def _entry(rank: int, results: list[Measurement], techniques_of: TechniquesOf) -
     evidence = ["imported" if any(sweep.imported for sweep, _ in results) else "measured here"]
     if all(score.result.profile for _, score in results):
         evidence.append("profiled")
+    code = [facts for _, score in results if score.result.build for facts in score.result.build.code]
     return Entry(
         rank=rank,
         contender=results[-1].score.case.contender,
@@ -130,6 +131,6 @@ def _entry(rank: int, results: list[Measurement], techniques_of: TechniquesOf) -
         speedup=geometric_mean(speedups) if len(speedups) == len(results) else None,
         source_sha256=_digest(results[-1]),
         evidence=evidence,
-        techniques=techniques_of(results[-1]),
+        techniques=confirmed(techniques_of(results[-1]), code, results[-1].score.case.dtype),
         sweep_id=results[-1].sweep.info.id,
     )

@@ -1,11 +1,11 @@
 """The optimisations that a kernel's source shows, each with the line that shows it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelscope.analysis.uncommented import uncommented
-from kernelscope.records import Build
+from kernelscope.records import Build, CodeFacts
 
 ReadFile = Callable[[str, str], bytes]  # (sweep id, file in its folder) -> content
 
@@ -68,3 +68,16 @@ def find_techniques(sources: Mapping[str, str], dtype: str) -> list[Technique]:
                 above = code.count("\n", 0, sign.start())
                 found[name] = Technique(name, file, above + 1, source.split("\n")[above].strip())
     return [found[name] for name in patterns if name in found]
+
+
+def confirmed(techniques: list[Technique], code: Sequence[CodeFacts], dtype: str) -> list[Technique]:
+    """Without those that the machine code lacks: the sign may be in an unused header, or another path."""
+    if not code:
+        return techniques
+    element_bytes = 2 if dtype in ("fp16", "bf16") else 4
+    compiled = {
+        "vector width": any((facts.widest_load_bytes or 0) > element_bytes for facts in code),
+        "TMA": any(facts.tma for facts in code),
+        "tensor cores": any(facts.tensor_cores for facts in code),
+    }
+    return [technique for technique in techniques if compiled.get(technique.name, True)]

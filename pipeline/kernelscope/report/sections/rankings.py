@@ -80,7 +80,10 @@ def _techniques(boards: list[Leaderboard], names: dict[str, str]) -> Table:
         for (contender, places), keys in families.items()
     ]
     columns = [text_column("Operation", 1.3), text_column("Contender", 1.3), text_column("Techniques", 4)]
-    caption = "Techniques found in each ranked kernel’s code, never in its comments, with file and line."
+    caption = (
+        "Techniques found in each ranked kernel’s code, never in its comments, with file and line. "
+        "Those that its machine code shows to be unused are left out."
+    )
     return Table(caption, columns, rows, compact=True, dense=True)
 
 
