@@ -45,13 +45,16 @@ def section(study: Study) -> Section:
         "Lines are those of every source file that the fastest variant needs, shared ones included."
         if line_rows
         else None,
+        "Source that has changed since it ran is not counted." if line_rows and study.stale else None,
         "Kernels are compiled ahead of the first call where they can be, and it then only loads them. "
         "Launch overhead is the host’s time for one call."
         if time_rows
         else None,
         study.caveat(study.contests),
     )
-    table = Table(caption, [text_column("", 2.6), *framework_columns(frameworks)], rows)
+    table = Table(
+        caption, [text_column("", 2.6), *framework_columns(frameworks)], rows, keep_whole=len(rows) <= 30
+    )
     return Section("What each language costs", [_text(lines), table])
 
 
@@ -60,14 +63,14 @@ def _lines_by_op(study: Study) -> Lines:
         sources = read_sources(sweep_id, build, study.read_file)
         return {build.sources[name]: _code_lines(name, source) for name, source in sources.items()}
 
-    found = {}
+    found, stale = {}, {case.key for case in study.stale}
     for op, contests in by_op(study.contests).items():
         chosen = {}
         # The last has the newest source, and the narrowest precision with its more elaborate kernels.
         for contest in sorted(contests, key=lambda contest: contest.sweep.info.started_at):
             working = {s.case.framework: s for s in contest.scores if s.result.status in ("ok", "compiled")}
             for framework, score in (working | contest.entries).items():
-                if framework not in LIBRARIES and score.result.build:
+                if framework not in LIBRARIES and score.result.build and score.case.key not in stale:
                     chosen[framework] = (contest.sweep.info.id, score.result.build)
         if counts := {name: count for name, built in chosen.items() if (count := lines_of(*built))}:
             found[op] = counts
@@ -89,7 +92,7 @@ def _text(lines: Lines) -> str | None:
     parts = [f"{sums[name]:,} in {look(name).name}" for name in sorted(sums, key=sums.__getitem__)]
     scope = words.counted(len(shared), "operation")
     return (
-        f"For the {scope} that every language implements, with shared files counted once, "
+        f"For the {scope} counted in every language, with shared files counted once, "
         f"the lines of code are {words.listing(parts)}."
     )
 
