@@ -39,8 +39,8 @@ class Shelf:
         self.attached.append((sweep_id, path.name))
 
 
-def compose(*sweeps, stored=()):
-    return outline.compose(Study.of(list(sweeps), Shelf().read_file), list(stored), read_options({}))
+def compose(*sweeps, stored=(), stale=()):
+    return outline.compose(Study.of(list(sweeps), Shelf().read_file), list(stored), read_options({}), stale)
 
 
 def _plain_text(document, **options):
@@ -53,8 +53,8 @@ def text_of(sweep, stored=()):
     return _plain_text(compose(sweep, stored=stored))
 
 
-def section_text(sweep, title, stored=(), **options):
-    document = compose(sweep, stored=stored)
+def section_text(sweep, title, stored=(), stale=(), **options):
+    document = compose(sweep, stored=stored, stale=stale)
     (section,) = (section for section in document.sections if section.title == title)
     document.abstract, document.highlight, document.sections = "", None, [section]
     return _plain_text(document, **options)

@@ -203,6 +203,13 @@ def test_a_file_that_ops_share_is_counted_once():
     assert "sin and cos – 3 2 2" in text
 
 
+def test_an_outdated_copy_of_a_shared_file_adds_no_lines():
+    current, old = (made.measured(op, "fp16", (1 << 28,)) for op in ("sin", "cos"))
+    outdated = [made.with_sources(result, "files/3/add.py").case for result in old.results[1:]]
+    text = section_text(f.sweep(current, old), "What each language costs", stale=outdated)
+    assert "2 in Triton, 2 in Helion and 3 in CUDA" in text
+
+
 def test_scaling_holds_the_other_dimensions_where_the_sweep_did():
     shapes = [(1, 64, 32), (8, 64, 32), (32, 64, 32), (16, 128, 512)]
     sweep = f.sweep(*(made.measured("softmax", "fp16", shape) for shape in shapes))

@@ -70,7 +70,7 @@ def test_a_study_is_imported_rendered_and_put_in_the_readme(monkeypatch, capsys)
     assert "triton/vectorized" in stale[0]
     report = (FOLDER / "report.pdf").read_text()
     assert "The source of 1 case on H200 has changed since" in report
-    assert report.count("The source of 1 of these cases has changed") == 2  # the highlights, and the op
+    assert report.count("The source of 1 of these cases has changed") == 3  # highlights, the op, costs
     assert (FOLDER / "dashboard.html").read_text().count("stale: its source has changed") == 1
     assert "unrelated" not in report
     assert {sweep.info.id for sweep in Store().select("all")} == {"other", f.sweep().info.id}
