@@ -77,3 +77,9 @@ def test_the_profile_task_passes_a_regular_expression_on_whole():
     command = shlex.split(entry("tasks.json", "Profile", kernel="^soft(max|min).*$")["command"])
     ncu = make_plan(command[command.index("sweep") + 1 :]).settings.ncu
     assert (ncu.kernels, ncu.set, ncu.source) == ("^soft(max|min).*$", "full", True)
+
+
+def test_the_manuals_breakpoint_is_on_a_statement_of_the_kernel():
+    (line,) = re.findall(r"break online\.cu:(\d+)", (ROOT / "docs/debugging.md").read_text())
+    source = (ROOT / "kernels/softmax/online.cu").read_text().splitlines()
+    assert "piece.write(y, RowShare" in source[int(line) - 1]
