@@ -102,16 +102,17 @@ class Kernel:
     def choice(self, problem: Problem) -> Choice:
         if problem not in self._choices:
             entries = entries_for(self.file, self.op.name, problem.precision.name, problem.target.gpu)
-            entries = [(own, entry) for own, entry in entries if self._is_alike(problem, entry.shape)]
+            configs = self.candidates(problem)
+            # Where the kernel's own rule tells two shapes apart, what suits one is no guide to the other.
+            entries = [(own, e) for own, e in entries if self._default_at(problem, e.shape) == configs[0]]
             place = (problem.shape, dict(problem.params))
-            self._choices[problem] = choose(self.file, entries, *place, self.candidates(problem))
+            self._choices[problem] = choose(self.file, entries, *place, configs)
         return self._choices[problem]
 
-    def _is_alike(self, problem: Problem, shape: Shape) -> bool:
-        """Where the kernel's own rule tells two shapes apart, what suits one is no guide to the other."""
+    def _default_at(self, problem: Problem, shape: Shape) -> Config | None:
         with suppress(Unsupported):
-            return self.candidates(replace(problem, shape=shape))[0] == self.candidates(problem)[0]
-        return False
+            return self.candidates(replace(problem, shape=shape))[0]
+        return None
 
 
 def kernel(

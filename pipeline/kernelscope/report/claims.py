@@ -62,7 +62,7 @@ def matmul(matched: list[Match], every_contest: list[Contest]) -> Judgement | No
         found,
         words.sentences(
             f"Matmul. {_gap_sentence(gap, contests)}",
-            _undersampled(matched, "bmm"),
+            _undersampled(matched, "bmm", contests),
             "The published CUDA kernel multiplies 16×16 tiles without tensor cores, while Triton and Helion",
             "run fp32 as TF32 unless told otherwise.",
             _published_reach(matched),
@@ -157,9 +157,8 @@ def _gap_sentence(gap: Estimate, contests: list[Contest]) -> str:
     )
 
 
-def _undersampled(matched: list[Match], op: str) -> str | None:
+def _undersampled(matched: list[Match], op: str, judged: list[Contest]) -> str | None:
     runs = [m for m in matched if m.op == op and m.is_exact]
-    judged = _exact(matched, op)
     names = [m.published.name for m in runs if not m.contest.has_intervals and m.contest not in judged]
     return f"Left out, with too few samples for an interval: {words.listing(names)}." if names else None
 
