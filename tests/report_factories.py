@@ -40,7 +40,9 @@ class Shelf:
 
 
 def compose(*sweeps, stored=(), stale=()):
-    return outline.compose(Study.of(list(sweeps), Shelf().read_file), list(stored), read_options({}), stale)
+    study = Study.of(list(sweeps), Shelf().read_file)
+    study.stale = stale
+    return outline.compose(study, list(stored), read_options({}))
 
 
 def _plain_text(document, **options):

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -34,13 +36,13 @@ def run(arguments: argparse.Namespace) -> int:
     folder, store = arguments.folder, Store()
     options = read_options({"folder": str(folder)})
     with bundled_study(folder) as (study, journals):
-        stale = stale_cases(study.scores)
-        print(*write_files(study, compose(study, [], options, stale), options), sep="\n")
-        _update_readme(study, folder)
+        marked = replace(study, stale=stale_cases(study.scores))
+        print(*write_files(marked, compose(marked, [], options), options), sep="\n")
+        _update_readme(study, folder)  # unmarked, so that editing a kernel does not fail the README's test
         print(f"Importing {words.counted(len(study.scores), 'case')}, for `kernelscope ui`.", flush=True)
         for journal in journals:
             store.add(journal)
-    _list_stale(stale)
+    _list_stale(marked.stale)
     return 0
 
 
@@ -58,7 +60,7 @@ def _update_readme(study: Study, folder: Path) -> None:
         print(f"No {README} here has {readme.OPENING} and {readme.CLOSING}, so none was changed.")
 
 
-def _list_stale(cases: list[Case]) -> None:
+def _list_stale(cases: Sequence[Case]) -> None:
     if not cases:
         print("No case is stale: every built-in kernel’s source is that which was measured.")
         return

@@ -27,7 +27,7 @@ METRICS = {
 
 
 def dashboard(study: Study, document: Document) -> str:
-    stale = {case.key for case in document.stale}
+    stale = {case.key for case in study.stale}
     rows = [
         _row(run, contest, score, is_stale=score.case.key in stale)
         for run, contest in enumerate(study.contests)

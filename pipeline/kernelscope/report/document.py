@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from kernelscope.records import Case
 from kernelscope.report.words import MISSING
 
 
@@ -130,7 +129,6 @@ class Document:
     abstract: str
     highlight: Table | None
     sections: list[Section] = field(default_factory=list)
-    stale: Sequence[Case] = ()
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if has_content(section)]

@@ -1,10 +1,8 @@
 """The report's front matter and the order of its sections. One that has no data leaves itself out."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
-from kernelscope.records import Case, Sweep
+from kernelscope.records import Sweep
 from kernelscope.report import words
 from kernelscope.report.document import Document
 from kernelscope.report.options import Options
@@ -31,9 +29,8 @@ from kernelscope.report.sections import (
 from kernelscope.report.study import Study
 
 
-def compose(study: Study, stored: list[Sweep], options: Options, outdated: Sequence[Case] = ()) -> Document:
-    """A changed kernel finds its previous revision in `stored`. `outdated` ran source since changed."""
-    study = replace(study, stale=outdated)
+def compose(study: Study, stored: list[Sweep], options: Options) -> Document:
+    """A changed kernel finds its previous revision in `stored`."""
     moments = [contest.workload.measured_at for contest in study.contests]
     latest = max(moments or [sweep.info.started_at for sweep in study.sweeps])
     tables = highlights.tables(study)
@@ -41,9 +38,8 @@ def compose(study: Study, stored: list[Sweep], options: Options, outdated: Seque
         title=options.title or abstract.title(study),
         subtitle=abstract.subtitle(study, latest),
         created=datetime.fromtimestamp(latest, UTC).isoformat(timespec="seconds"),
-        abstract=words.sentences(abstract.text(study), stale.warning(outdated)),
+        abstract=words.sentences(abstract.text(study), stale.warning(study.stale)),
         highlight=tables[0] if tables else None,
-        stale=outdated,
         sections=[
             method.section(study),
             highlights.section(tables[1:]),
@@ -59,7 +55,7 @@ def compose(study: Study, stored: list[Sweep], options: Options, outdated: Seque
             rankings.history(study, stored),
             profiles.section(study),
             limits.section(study),
-            stale.section(outdated),
+            stale.section(study.stale),
             appendix.failures(study),
             audit.section(study),
             rankings.leaderboard(study),
