@@ -18,6 +18,7 @@ from kernelscope.report.palette import in_order
 from kernelscope.report.study import grouped
 
 HEIGHT_INCHES = 1.8
+LABEL_ROOM = 0.3  # for the roofs' labels, right of the points, as a share of the width that those take
 
 Points = Mapping[str, Sequence[tuple[float, float]]]  # by framework
 
@@ -38,7 +39,8 @@ def _roofline(ax: Axes, points: Points, peak_gbps: float, roofs: Mapping[str, fl
     intensities, rates = zip(*(point for series in points.values() for point in series), strict=True)
     slope = peak_gbps / 1e3
     # The view stays near the points: a far-away ridge would squeeze them into one.
-    left, right = min(intensities) / 2, max(intensities) * 4
+    left = min(intensities) / 2
+    right = max(intensities) * max(4, (max(intensities) / left) ** LABEL_ROOM)
     top = min(slope * max(intensities), max(roofs.values()))
     for peak, dtypes in grouped(roofs, roofs.__getitem__).items():
         corners = [left, min(max(peak / slope, left), right), right]
