@@ -13,7 +13,7 @@ from kernelscope.report.publication import LANGUAGES, Match
 from kernelscope.report.sections.counters import counters_of
 from kernelscope.report.sections.highlights import pct_of_dram
 from kernelscope.report.standings import combined, mean, speedup_over
-from kernelscope.report.study import Contest, conclusive, largest
+from kernelscope.report.study import Contest, conclusive, largest, largest_of_each_dtype
 
 HOLDS, IN_PART, FAILS, OPEN = "holds", "holds in part", "does not hold", "undecided"
 TILE_LANGUAGES = LANGUAGES[1:]
@@ -31,7 +31,7 @@ class Judgement(NamedTuple):
     reason: str
 
 
-def vector_add(matched: list[Match], _: list[Contest]) -> Judgement | None:
+def vector_add(matched: list[Match], every_contest: list[Contest]) -> Judgement | None:
     contests = _exact(matched, "vector_add")
     if not (gap := _cuda_gap(contests)):
         return None
@@ -45,6 +45,7 @@ def vector_add(matched: list[Match], _: list[Contest]) -> Judgement | None:
         found,
         words.sentences(
             f"Vector add. {_gap_sentence(gap, contests)}",
+            _share_of_scalar_loads(every_contest),
             _cause(found, "the kernel, which there loads one element at a time"),
         ),
     )
@@ -169,6 +170,24 @@ def _cause(found: str, cause: str) -> str | None:
         if found == FAILS
         else None
     )
+
+
+def _share_of_scalar_loads(contests: list[Contest]) -> str | None:
+    """The variant `naive` is the published CUDA kernel's algorithm, in each language."""
+
+    def naive(contest: Contest) -> list[Score]:
+        return [s for s in contest.scores if s.case.variant == "naive" and s.ranked and pct_of_dram(s)]
+
+    def reach(contest: Contest) -> str:
+        shares = (f"{words.percent(pct_of_dram(s))} in {look(s.case.framework).name}" for s in naive(contest))
+        return f"{contest.case.dtype} reaches {words.listing(shares)}"
+
+    runs = [contest for contest in contests if contest.case.op == "vector_add" and naive(contest)]
+    if not runs:
+        return None
+    setting = runs[0].setting
+    reaches = map(reach, largest_of_each_dtype(run for run in runs if run.setting == setting))
+    return f"With one element a thread, as a share of DRAM bandwidth on {setting.name}: {'; '.join(reaches)}."
 
 
 def _published_reach(matched: list[Match]) -> str | None:
