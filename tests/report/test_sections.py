@@ -66,6 +66,34 @@ def test_two_gpus_are_compared_on_what_both_ran():
     assert "1.43× the peak DRAM bandwidth" in text
 
 
+def test_two_gpus_are_compared_apart_on_thin_and_on_square_products():
+    def product(m, time_us, gpu):
+        shape = (m, 4096, 4096)
+        work = made.work_of("mm", "fp16", shape)
+        return f.workload({"torch": time_us}, work, op="mm", dtype="fp16", shape=shape, gpu=gpu)
+
+    runs = [(1, 70.0, "h100"), (1, 50.0, "h200"), (4096, 200.0, "h100"), (4096, 200.0, "h200")]
+    text = section_text(f.sweep(*(product(*run) for run in runs)), "H200 against H100")
+    assert "memory-bound matrix products at 1.40× and compute-bound matrix products at 1.00×" in text
+
+
+@pytest.mark.parametrize(
+    ("ops", "kept"),
+    [(3, ["H100", "H100 (sustained)", "H200"]), (5, ["H100", "H200"]), (6, ["H100"])],
+)
+def test_of_too_many_sections_a_timing_mode_goes_before_a_gpu(ops, kept):
+    settings = [("h100", "cold"), ("h100", "sustained"), ("h200", "cold")]
+    runs = [
+        f.workload({"torch": 600.0}, op=f"op{index}", gpu=gpu, timing=timing)
+        for index in range(ops)
+        for gpu, timing in settings
+    ]
+    (section,) = (s for s in made.compose(f.sweep(*runs)).sections if s.title == "Results by operation")
+    assert [part.title for part in section.blocks] == [
+        f"op{i} on {name}" for i in range(ops) for name in kept
+    ]
+
+
 def test_two_gpus_are_compared_only_where_they_ran_the_same_kernel():
     h100 = f.workload({"torch": 750.0, "cuda": 750.0, "triton": 5000.0}, gpu="h100")
     for result in h100.results[::2]:  # PyTorch's digest is the op's, which its kernel does not depend on

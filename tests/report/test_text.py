@@ -147,6 +147,7 @@ def test_a_cpu_sweep_says_what_it_is():
 def test_an_unfinished_sweep_says_so():
     sweep = f.sweep(f.workload({"torch": 400.0}), complete=False, cases=[f.case(), f.case(dtype="fp32")])
     assert "results for 1 of 2 planned cases" in section_text(sweep, "Limits of this study")
+    assert made.compose(sweep).abstract.endswith("The results include 1 unfinished sweep.")
 
 
 def test_a_sweep_with_no_results():
@@ -166,6 +167,12 @@ def test_small_workloads_stay_out_of_the_highlights_unless_they_are_all_there_is
     small = f.workload({"torch": 2.0, "cuda": 8.0}, tiny, shape=(1000,))
     assert highlights(small, f.workload({"torch": 500.0, "cuda": 400.0}))[-1][1].text == "1.25×"
     assert highlights(small)[-1][1].text == "0.25×"
+
+
+def test_the_highest_rate_is_not_one_that_the_cache_lifted():
+    in_cache = r.Work(bytes=50_000_000, flops=None, multiplies_matrices=False)
+    sweep = f.sweep(f.workload({"torch": 10.0}, in_cache, shape=(1000,)), f.workload({"torch": 500.0}))
+    assert "The highest rate on a large workload is 3,22" in text_of(sweep)
 
 
 def test_a_debug_build_is_named_as_one():

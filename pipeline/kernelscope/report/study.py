@@ -116,6 +116,10 @@ class Study:
     def failures(self) -> list[Score]:
         return [score for score in self.scores if score.result.status in FAILURES]
 
+    @property
+    def unfinished(self) -> list[Sweep]:
+        return [sweep for sweep in self.sweeps if not sweep.info.complete and sweep.info.cases]
+
     @cached_property
     def settings(self) -> dict[Setting, list[Contest]]:
         """The contests of each setting; first the GPU setting that timed the featured ops most."""

@@ -125,5 +125,6 @@ def _outcomes(study: Study) -> str:
         parts.append(f"{failed:,} failed and {'is' if failed == 1 else 'are'} not ranked")
     if unsupported := statuses["unsupported"]:
         parts.append(f"{unsupported:,} {'is' if unsupported == 1 else 'are'} not supported")
-    unfinished = any(not sweep.info.complete and sweep.info.cases for sweep in study.sweeps)
-    return f"{'; '.join(parts)}.{' The results include an unfinished sweep.' if unfinished else ''}"
+    unfinished = len(study.unfinished)
+    note = f"The results include {words.counted(unfinished, 'unfinished sweep')}." if unfinished else None
+    return words.sentences(f"{'; '.join(parts)}.", note)

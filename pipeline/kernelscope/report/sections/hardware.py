@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from kernelscope.analysis.roofline import place
 from kernelscope.analysis.scores import Score
 from kernelscope.report import words
 from kernelscope.report.charts.rows import Panel, most_rows, row_chart
@@ -62,11 +63,18 @@ def _left_out(shared: list[Pair], kept: list[Pair]) -> str | None:
     return f"Left out, since the cards ran different source: {amount} of cases." if both > same else None
 
 
+def _kind_of_work(contest: Contest) -> str:
+    """Faster memory speeds up a thin matrix product, and leaves a square one as it is."""
+    if not contest.multiplies_matrices:
+        return "operations without matrix products"
+    point = next(filter(None, map(place, contest.entries.values())), None)
+    return f"{point.bound}-bound matrix products" if point else "matrix products"
+
+
 def _gpu_text(first: Setting, other: Setting, pairs: list[Pair]) -> str:
     ratios = []
-    for matrices, group in grouped(pairs, lambda pair: pair[0].multiplies_matrices).items():
+    for kind, group in grouped(pairs, lambda pair: _kind_of_work(pair[0])).items():
         ratio = mean(speedup_across(group, name) for name in timed_frameworks(pair[1] for pair in group))
-        kind = "matrix products" if matrices else "operations without matrix products"
         ratios.append(f"{kind} at {words.times(ratio)}")
     devices = [contest.device for contest in pairs[0]]
     peaks = [device.peak_gbps for device in devices if device and device.peak_gbps]
@@ -107,13 +115,18 @@ def energy(study: Study) -> Section:
                 Panel("Mean power (W)", series(shown, _watts), bars=True),
             ]
             caption = words.sentences(
-                f"Energy on {setting.name}; power is the energy of a call over its device time.",
+                f"Energy on {setting.name}. Power is the energy of a call over its device time.",
+                "That time comes from another burst and leaves out gaps between calls,",
+                "so the power can pass the card’s limit.",
                 f"Shown are {len(shown)} of {len(metered):,} workloads."
                 if len(shown) < len(metered)
                 else None,
             )
             chart = row_chart([contest.name for contest in shown], panels)
-            opening = f"On {setting.name}, by the card’s own energy counter:"
+            opening = (
+                f"On {setting.name}, by the card’s own energy counter. "
+                "Each figure is one reading, and has no interval:"
+            )
             blocks += [opening, Bullets([*map(_energy_text, shown)]), Figure(caption, chart)]
     return Section("Energy per call", blocks)
 

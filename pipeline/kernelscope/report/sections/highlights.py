@@ -17,6 +17,7 @@ from kernelscope.report.study import (
     Setting,
     Study,
     by_dtype,
+    by_op,
     conclusive,
     frameworks_of,
     headline,
@@ -66,9 +67,12 @@ def _speeds(study: Study, setting: Setting, every_contest: list[Contest]) -> Tab
         "Calls too long to be sampled for an interval are left out where there are shorter ones."
         if len(conclusive(every_contest)) < len(every_contest)
         else None,
+        "A row of other operations holds those to which its measure applies."
+        if len(by_op(contests).keys() - study.featured) > 1
+        else None,
         "Debug builds are included." if any(is_debug_build(s.case) for s in scores_of(contests)) else None,
         "Bold marks the fastest of a row, and whatever cannot be shown to be slower.",
-        f"{PARTIAL} Ranked on only some of the row’s workloads." if partial else None,
+        f"{PARTIAL}\N{NO-BREAK SPACE}Ranked on only some of the row’s workloads." if partial else None,
         study.caveat(contests),
     )
     columns = [text_column("Operation", 1.6), text_column("Precision", 0.8), *framework_columns(frameworks)]

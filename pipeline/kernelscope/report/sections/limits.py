@@ -51,11 +51,10 @@ def _coverage(study: Study) -> Iterator[str]:
     ]
     if untuned:
         yield f"Not every configuration was tuned for its workload: {words.listing(untuned)}."
-    for sweep in study.sweeps:
-        if not sweep.info.complete and sweep.info.cases:
-            done = sum(len(workload.results) for workload in sweep.workloads)
-            planned = words.counted(len(sweep.info.cases), "planned case")
-            yield f"Sweep {sweep.info.id} is unfinished: it has results for {done:,} of {planned}."
+    for sweep in study.unfinished:
+        done = sum(len(workload.results) for workload in sweep.workloads)
+        planned = words.counted(len(sweep.info.cases), "planned case")
+        yield f"Sweep {sweep.info.id} is unfinished: it has results for {done:,} of {planned}."
 
 
 def _conditions(study: Study) -> Iterator[str]:

@@ -13,6 +13,7 @@ from kernelscope.report.standings import Standings, baseline_name, meetings, nam
 from kernelscope.report.study import (
     CPU,
     Contest,
+    Setting,
     Study,
     by_dtype,
     conclusive,
@@ -26,19 +27,18 @@ from kernelscope.report.study import (
     spread,
     timed,
     timed_frameworks,
+    without_small,
 )
 
-# A section takes about two pages. Beyond this many, an op keeps only that of its first setting.
-MOST_SECTIONS = 10
+MOST_SECTIONS = 10  # each takes about two pages
 
 
 def section(study: Study) -> Section:
     groups = grouped(study.contests, lambda contest: (contest.case.op, contest.setting))
-    settings = {op: [s for s in study.settings if (op, s) in groups] for op in study.featured}
-    most = None if sum(map(len, settings.values())) <= MOST_SECTIONS else 1
+    every = {op: [s for s in study.settings if (op, s) in groups] for op in study.featured}
     parts = []
-    for op in study.featured:
-        for setting in settings[op][:most]:
+    for op, settings in _within_length(every).items():
+        for setting in settings:
             contests = groups[op, setting]
             has_ranks = setting.gpu != CPU and timed(contests)
             scope, *blocks = _timed(timed(contests)) if has_ranks else _untimed(contests)
@@ -48,6 +48,16 @@ def section(study: Study) -> Section:
             opening = words.sentences(str(scope), study.caveat(contests))
             parts.append(Section(words.clipped(op, 60) + study.where(setting), [opening, *blocks]))
     return Section("Results by operation", parts)
+
+
+def _within_length(every: dict[str, list[Setting]]) -> dict[str, list[Setting]]:
+    """Of too many sections, those of further timing modes go first, and then those of further GPUs."""
+    one_mode = {
+        op: [modes[0] for modes in grouped(settings, lambda setting: setting.gpu).values()]
+        for op, settings in every.items()
+    }
+    fitting = (kept for kept in (every, one_mode) if sum(map(len, kept.values())) <= MOST_SECTIONS)
+    return next(fitting, {op: settings[:1] for op, settings in every.items()})
 
 
 def _timed(every_run: list[Contest]) -> list[Block | None]:
@@ -77,7 +87,8 @@ def _scope(contests: Sequence[Contest]) -> str:
 
 
 def _best_rate(contests: list[Contest]) -> str:
-    scores = [score for contest in contests for score in contest.entries.values()]
+    large = without_small(contests)  # L2 lifts a small workload past the DRAM limit
+    scores = [score for contest in large for score in contest.entries.values()]
     matrices = contests[0].multiplies_matrices and any(score.tflops for score in scores)
     best = max(scores, key=lambda score: (score.tflops if matrices else score.gbps) or 0)
     rate = best.tflops if matrices else best.gbps
@@ -89,7 +100,8 @@ def _best_rate(contests: list[Contest]) -> str:
         f"{words.percent(best.pct_of_copy)} of a device copy" if best.pct_of_copy and not matrices else None,
     ]
     which = words.listing(filter(None, shares))
-    text = f"The highest rate is {words.quantity(rate, 'TFLOP/s' if matrices else 'GB/s')}"
+    among = " on a large workload" if len(large) < len(contests) else ""
+    text = f"The highest rate{among} is {words.quantity(rate, 'TFLOP/s' if matrices else 'GB/s')}"
     return text + (f", which is {which}." if which else ".")
 
 

@@ -11,17 +11,18 @@ from kernelscope.report.study import Contest, Study, spread, timed_frameworks
 
 TUNED = "cublaslt"
 RIVALS = {BASELINE: "default cuBLAS", TUNED: "tuned cuBLASLt"}
+OPENING = (
+    "PyTorch calls the algorithm that cuBLAS picks by default. "
+    "Tuned cuBLASLt is the best of the candidates that its heuristic returns."
+)
 
 
 def section(study: Study) -> Section:
     blocks: list[Block | None] = []
     for setting, contests in study.on_gpus.items():
         if tuned := [c for c in contests if TUNED in c.entries and len(c.entries) > 1]:
-            text = (
-                "PyTorch calls the algorithm that cuBLAS picks by default. Tuned cuBLASLt is the best of the "
-                f"candidates that its heuristic returns. Over {words.counted(len(tuned), 'workload')}"
-                f"{study.where(setting)}:"
-            )
+            scope = f"Over {words.counted(len(tuned), 'workload')}{study.where(setting)}:"
+            text = words.sentences(None if blocks else OPENING, scope)
             notes = words.sentences(_best_of(tuned), _launch_bound(tuned), study.caveat(tuned))
             blocks += [text, Bullets(_verdicts(tuned)), notes, _figure(tuned, study.where(setting))]
     return Section("Against default and tuned cuBLAS", blocks)
