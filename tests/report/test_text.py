@@ -169,6 +169,20 @@ def test_small_workloads_stay_out_of_the_highlights_unless_they_are_all_there_is
     assert highlights(small)[-1][1].text == "0.25×"
 
 
+def test_beside_large_workloads_a_dtype_without_one_counts_at_its_largest_size():
+    def half(elements, cuda):
+        work = r.Work(bytes=6 * elements, flops=None, multiplies_matrices=False)
+        return f.workload({"torch": 8.0, "cuda": cuda}, work, shape=(elements,), dtype="fp16")
+
+    def speedup(*workloads):
+        rows = highlights(*workloads)
+        return [row for row in rows if row[-1].text.endswith("×")][0][-1].text
+
+    small = half(1000, cuda=32.0), half(1_000_000, cuda=8.0)
+    assert speedup(*small, f.workload({"torch": 2000.0, "cuda": 500.0}, dtype="fp32")) == "2.00×"
+    assert speedup(*small) == "0.50×"
+
+
 def test_the_highest_rate_is_not_one_that_the_cache_lifted():
     in_cache = r.Work(bytes=50_000_000, flops=None, multiplies_matrices=False)
     sweep = f.sweep(f.workload({"torch": 10.0}, in_cache, shape=(1000,)), f.workload({"torch": 500.0}))

@@ -220,7 +220,16 @@ def largest(contests: Iterable[Contest]) -> Contest:
 
 
 def without_small(contests: Iterable[Contest]) -> list[Contest]:
-    return _preferring(contests, lambda contest: not contest.is_small)
+    """Beside large streaming workloads, an op and dtype that have none count at their largest size alone."""
+    kept = _preferring(contests, lambda contest: not contest.is_small)
+    if all(contest.is_small or contest.multiplies_matrices for contest in timed(kept)):
+        return kept
+    return [
+        contest
+        for group in _by_op_and_dtype(kept)
+        for contest in group
+        if not contest.is_small or contest.size == largest(group).size
+    ]
 
 
 def conclusive(contests: Iterable[Contest]) -> list[Contest]:
@@ -237,10 +246,14 @@ def headline(contests: Iterable[Contest]) -> list[Contest]:
 def _preferring(contests: Iterable[Contest], is_wanted: Callable[[Contest], bool]) -> list[Contest]:
     """An op and dtype that were timed on none of the wanted workloads keep those they have."""
     kept = []
-    for group in grouped(contests, lambda contest: (contest.case.op, contest.case.dtype)).values():
+    for group in _by_op_and_dtype(contests):
         wanted = list(filter(is_wanted, group))
         kept += wanted if timed(wanted) else group
     return kept
+
+
+def _by_op_and_dtype(contests: Iterable[Contest]) -> Iterable[list[Contest]]:
+    return grouped(contests, lambda contest: (contest.case.op, contest.case.dtype)).values()
 
 
 def distinct(contests: Iterable[Contest]) -> list[Contest]:
