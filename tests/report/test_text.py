@@ -175,8 +175,7 @@ def test_beside_large_workloads_a_dtype_without_one_counts_at_its_largest_size()
         return f.workload({"torch": 8.0, "cuda": cuda}, work, shape=(elements,), dtype="fp16")
 
     def speedup(*workloads):
-        rows = highlights(*workloads)
-        return [row for row in rows if row[-1].text.endswith("×")][0][-1].text
+        return next(row[-1].text for row in highlights(*workloads) if row[-1].text.endswith("×"))
 
     small = half(1000, cuda=32.0), half(1_000_000, cuda=8.0)
     assert speedup(*small, f.workload({"torch": 2000.0, "cuda": 500.0}, dtype="fp32")) == "2.00×"
