@@ -79,6 +79,22 @@ def test_a_lack_of_permission_is_met_once_and_explained(monkeypatch):
     assert all(r.timing and "NVreg_RestrictProfilingToAdminUsers=0" in r.profile_note for r in results)
 
 
+@pytest.mark.parametrize(("dies", "starts"), [(False, 1), (True, 2)])
+def test_a_profiler_that_got_ready_during_compiling_is_used_if_it_lives(monkeypatch, dies, starts):
+    def get_ready(gpu, tasks, stop, later_workers):
+        _, under_ncu = later_workers()
+        under_ncu.run("kernelscope.sweep.workers.jobs:import_languages", {"triton"})
+        if dies:
+            under_ncu.close()
+
+    monkeypatch.setattr(local, "precompile", get_ready)
+    submission("mine", "return data[0] + data[1]")
+    install_ncu(monkeypatch)
+    results = run(1, "ncu=sections", "shape=[8]")
+    assert len(Path("ncu_calls").read_text().splitlines()) == starts
+    assert all("under the profiler" in result.profile_note for result in results)  # which a CPU lacks
+
+
 def test_the_profilers_caps_cost_only_the_counters(monkeypatch):
     when_profiled = "if 'PROFILING' in os.environ:\n    {}\nreturn data[0] + data[1]"
     submission("hangs", when_profiled.format("time.sleep(1000)"), "import os, time")

@@ -4,6 +4,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -32,6 +33,19 @@ def _replay_task(task: Task, results: dict[str, Result]) -> tuple[str, Task]:
     return "kernelscope.sweep.workers.jobs:replay", as_timed
 
 
+class NcuProcess:
+    """A worker under ncu, and the report that it writes."""
+
+    def __init__(self, ncu: str, config: NcuConfig, gpu: Gpu, stop: threading.Event) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self.report = Path(self._folder.name, "capture.ncu-rep")
+        self.worker = Worker(gpu, stop, capture_command(ncu, config, self.report))
+
+    def close(self) -> None:
+        self.worker.close()
+        self._folder.cleanup()
+
+
 @dataclass
 class Profiler:
     """Shared by a sweep's GPUs, so that an obstacle is met only once."""
@@ -44,6 +58,7 @@ class Profiler:
 
     def __post_init__(self) -> None:
         self.ncu = find_tool("ncu")
+        self._standing_by: dict[str | None, NcuProcess] = {}  # by the GPU's uuid
         if not self.ncu:
             self.obstacle = f"ncu was not found; {INSTALL['ncu']}"
 
@@ -65,16 +80,30 @@ class Profiler:
                 )
         return bool(_waiting(workload))
 
+    def stand_by(self, gpu: Gpu) -> list[Worker]:
+        """Starts the process for this GPU's next capture, if there can be one. Until then it is idle."""
+        if not (self.ncu and self.config.enabled) or self.obstacle:
+            return []
+        self._standing_by[gpu.uuid] = process = NcuProcess(self.ncu, self.config, gpu, self.stop)
+        return [process.worker]
+
+    def stand_down(self, gpu: Gpu) -> None:
+        if process := self._standing_by.pop(gpu.uuid, None):
+            process.close()
+
     def capture(self, gpu: Gpu, batch: list[Measured]) -> None:
         """Gives each timed result a profile or a note. After a failure, a new process takes the rest."""
         while batch := [(task, workload) for task, workload in batch if self.wants(gpu, workload)]:
-            with tempfile.TemporaryDirectory() as folder:
-                report = Path(folder, "capture.ncu-rep")
-                self._keep(report, self._replay(gpu, batch, report))
+            with closing(self._process(gpu)) as process:
+                self._keep(process.report, self._replay(process.worker, batch, process.report))
 
-    def _replay(self, gpu: Gpu, batch: list[Measured], report: Path) -> list[Result]:
+    def _process(self, gpu: Gpu) -> NcuProcess:
         assert self.ncu
-        worker = Worker(gpu, self.stop, capture_command(self.ncu, self.config, report))
+        if (process := self._standing_by.get(gpu.uuid)) and process.worker.is_alive:
+            return self._standing_by.pop(gpu.uuid)
+        return NcuProcess(self.ncu, self.config, gpu, self.stop)
+
+    def _replay(self, worker: Worker, batch: list[Measured], report: Path) -> list[Result]:
         limit = self.config.max_mb * 1e6
         replayed: list[Result] = []
 

@@ -39,13 +39,15 @@ def run_on_gpus(
                 if unmeasured:
                     runner.worker  # noqa: B018 - it starts up while the others compile
                 with compiled[name]:
-                    precompile(gpu, unmeasured, stop)
+                    precompile(gpu, unmeasured, stop, lambda: [runner.worker, *profiler.stand_by(gpu)])
                 Lane(runner, journal, profiler, settings.sanitizer, committed).run(queues[name])
         except Stopped:
             return
         except BaseException:
             stop.set()
             raise
+        finally:
+            profiler.stand_down(gpu)
 
     with ThreadPoolExecutor(len(gpus)) as pool:
         for lane in [pool.submit(run_lane, gpu) for gpu in gpus]:

@@ -1,5 +1,6 @@
 """What a supervisor can ask a worker to do with a task."""
 
+import importlib
 import random
 import time
 from contextlib import closing, suppress
@@ -38,6 +39,11 @@ def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
         suite.check(trial)
     note_files_used(trial, task)
     return Workload(results=trial.results, measured_at=time.time(), environment=measured_on, work=work)
+
+
+def import_languages(backend: Backend, tell: Tell, languages: set[str]) -> None:
+    for language in languages:
+        importlib.import_module(language)
 
 
 def precompile(backend: Backend, tell: Tell, task: Task) -> float | None:
