@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
-from kernelscope.toolchain.helion import run
+from kernelscope.toolchain.helion import BY_TMA, run
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
@@ -86,7 +86,7 @@ def candidates(problem: Problem) -> list[Config]:
         if not uses_descriptors(problem) or is_brief(problem, tile):
             return IN_BANDS
         persistent = PERSISTENT if fits(problem, tile, store_pieces=1) else {}
-        return IN_BANDS | {"indexing": "tensor_descriptor"} | persistent
+        return IN_BANDS | BY_TMA | persistent
 
     split = split_tiles(problem)
     if problem.shape[1] == 1:  # Helion pads a single row slowly, which the longest stages hide best
@@ -112,7 +112,7 @@ def bmm(
     if splits_by_tma(problem) if "splits" in config else uses_descriptors(problem):
         left, right = aligned_operands(a, b, problem, copy)
         a, b, transposed = left.rows, right.rows, (left.transposed, right.transposed)
-        config = config | {"indexing": "tensor_descriptor"} if "splits" in config else config
+        config = config | BY_TMA if "splits" in config else config
     elif problem.precision.name == "fp32":  # the FMA pipe reads transposed tiles slower than a copy takes
         a, b = (aligned(x, False, problem, copy).rows if is_transposed(x) else x for x in (a, b))
     if "splits" in config:

@@ -20,6 +20,10 @@ from kernelscope.storage.sources import source_digest
 from kernelscope.toolchain.observed import observing
 from kernelscope.toolchain.versions import compiler_versions
 
+# Without the second key, new in Helion 1.5, every program spends microseconds making its own descriptors.
+BY_TMA: dict[str, Any] = {"indexing": "tensor_descriptor"}
+BY_TMA |= {"host_tensor_descriptors": True} if hasattr(helion.Config, "host_tensor_descriptors") else {}
+
 _generated: dict[tuple[object, ...], Callable[..., object]] = {}
 _recordings: list[list["Launch"]] = []
 

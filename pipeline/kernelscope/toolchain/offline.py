@@ -42,6 +42,13 @@ def _telling_helion(target: Chip) -> Iterator[None]:
         for (module, name), answer in answers.items():
             if hasattr(sys.modules.get(module), name):
                 stack.enter_context(substituted(sys.modules[module], name, answer))
+        if specs := sys.modules.get("helion.autotuner.config_spec"):
+            supports = specs.ConfigSpec.supports_config_key
+
+            def supports_there(spec: object, key: str) -> bool:
+                return target.has_clusters if key == "host_tensor_descriptors" else supports(spec, key)
+
+            stack.enter_context(substituted(specs.ConfigSpec, "supports_config_key", supports_there))
         yield
 
 
