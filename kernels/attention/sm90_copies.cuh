@@ -2,7 +2,6 @@
 // that multiply. Tensors are [heads, tokens, HEAD_SIZE]: beyond them the TMA reads 0 and writes nothing.
 #pragma once
 #include "sm90_products.cuh"
-#include "../matmul/sm90_tma.cuh"
 #include "../matmul/sm90_warps.cuh"
 
 constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP / WARP, BLOCK_ROWS = CONSUMERS * WARPGROUP_ROWS;
@@ -27,14 +26,14 @@ struct Ring {
   // These two are for every consumer warp to call.
   __device__ void wait(unsigned n) { full[n % SLOTS].wait(n / SLOTS % 2); }
   __device__ void release(unsigned n) {
-    if (lane() == 0) empty[n % SLOTS].arrive_in(0);
+    if (lane() == 0) empty[n % SLOTS].arrive();
   }
 };
 
 template <int ROWS>
 __device__ void load_tokens(Boxes<ROWS>& to, const TensorMap& from, int head, int top, Barrier& landed) {
 #pragma unroll
-  for (int box = 0; box < to.COUNT; ++box) load_box<1>(to.at[box], from, head, top, box * BOX_COLUMNS, landed);
+  for (int box = 0; box < to.COUNT; ++box) load_box(to.at[box], from, head, top, box * BOX_COLUMNS, landed);
 }
 
 template <int ROWS, int SLOTS>
@@ -48,10 +47,7 @@ __device__ void write_rows(Boxes<ROWS, COLUMNS>& to, int top, const Operand<COLU
 #pragma unroll
   for (int left = 0; left < COLUMNS; left += 16) {
     const int chunk = (left % BOX_COLUMNS / 8 + lane() / 16) ^ lane() % 8;
-    const unsigned* pairs = &rows.at[left / 4];
-    asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};"
-                 ::"r"(shared_address(&to.at[left / BOX_COLUMNS][top + lane() % 16][16 * chunk])),
-                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3]) : "memory");
+    store_four_blocks(&to.at[left / BOX_COLUMNS][top + lane() % 16][16 * chunk], &rows.at[left / 4]);
   }
 }
 
@@ -73,13 +69,6 @@ __device__ inline void send_rows(const TensorMap& to, const Accumulator<HEAD>& r
   through_outbox([&] { write_rows(outbox, 0, pairs); }, [&] {
     for (int box = 0; box < outbox.COUNT; ++box) store_box(outbox.at[box], to, head, top, box * BOX_COLUMNS);
   });
-}
-
-// Contiguous floats need no tensor map.
-template <int COUNT>
-__device__ void load_floats(float (&to)[COUNT], const float* from, Barrier& landed) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               ::"r"(shared_address(to)), "l"(from), "n"(sizeof(to)), "r"(shared_address(&landed)) : "memory");
 }
 
 // Adds each float of `from` to its place in `to`, atomically.

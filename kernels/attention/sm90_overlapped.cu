@@ -102,7 +102,7 @@ attention_overlapped(const __grid_constant__ TensorMap q, const __grid_constant_
       }
     });
   };
-  specialize(produce, [&](int warp) {
+  specialize<CONSUMERS, PRODUCER_REGISTERS>(produce, [&](int warp) {
     const Turns turns{warp / 4};
     if (turns.consumer == CONSUMERS - 1) turns.pass_on();  // so the first one begins
     for_each_tile(heads, tokens, [&](Place place, int steps, unsigned q_count, unsigned kv_count) {

@@ -7,7 +7,7 @@
 #define B_TRANSPOSED 1
 #include "../matmul/sm90_wgmma.cuh"
 
-constexpr int WARPGROUP = 128, WARPGROUP_ROWS = 64, BOX_COLUMNS = ROW_BYTES / sizeof(scalar);
+constexpr int WARPGROUP_ROWS = 64, BOX_COLUMNS = ROW_BYTES / sizeof(scalar);
 
 // A matrix in shared memory as the TMA and wgmma want it: swizzled boxes of 64 columns, one after another.
 template <int ROWS, int COLUMNS = HEAD>

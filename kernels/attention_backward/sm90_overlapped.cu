@@ -61,11 +61,11 @@ attention_backward_overlapped(const __grid_constant__ TensorMap grad, const __gr
       Barrier& landed = shared.ring.claim(step, 2 * sizeof(Boxes<QUERIES>) + sizeof(statistics));
       load_tokens(shared.q[step % STAGES], q, walk.head(step), walk.left(step), landed);
       load_tokens(shared.grad[step % STAGES], grad, walk.head(step), walk.left(step), landed);
-      load_floats(statistics.shifts, shifts + first_query(step), landed);
-      load_floats(statistics.deltas, deltas + first_query(step), landed);
+      load_bytes(statistics.shifts, shifts + first_query(step), sizeof(statistics.shifts), landed);
+      load_bytes(statistics.deltas, deltas + first_query(step), sizeof(statistics.deltas), landed);
     }
   };
-  specialize(produce, [&](int warp) {
+  specialize<CONSUMERS, PRODUCER_REGISTERS>(produce, [&](int warp) {
     const int warpgroup = warp / 4, top = place.top + warp * WARP_ROWS;
     Outbox& outbox = shared.outboxes[warp];
     Accumulator<HEAD> key_total = {}, value_total = {};

@@ -1,6 +1,7 @@
 """Step 10 of the ladder: launches sm90_wgmma_persistent.cu, with a block for each SM."""
 
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -9,63 +10,66 @@ from kernelscope.toolchain.cuda import CudaFunction, TensorMap, macros
 
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
 from .sm90_costs import estimated_ns
-from .sm90_operands import (
-    BARRIER_BYTES,
-    BOX_COLUMNS,
-    TILE_M,
-    most_stages,
-    operands,
-    reads_b_transposed,
-    require_hopper,
-)
-from .tiling import tile_count, waves
+from .sm90_operands import Operands, operands, require_hopper
+from .sm90_tiling import WARPGROUP, Tiling, snug_tiles
 
 multiply = CudaFunction(__file__, "sm90_wgmma_persistent.cu", "matmul_wgmma_persistent")
 
-THREADS, RESULT_BYTES = 384, 32 << 10
-WIDTHS = range(256, 63, -16)
+CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (4, 2))
+BAND_ROWS = 2048  # of C, which are walked together
+
+
+def tilings(problem: Problem) -> Iterator[Tiling]:
+    """Clusters of over two blocks cannot use every SM, so they suit only a single wave."""
+    for tile in snug_tiles(problem):
+        if tile.accumulators > tile.free_registers or tile.most_stages < 3:
+            continue
+        m, n = tile.sizes
+        for down, across in CLUSTERS:
+            if m > (down - 1) * tile.tile_m and n > (across - 1) * tile.tile_n:
+                tiling = replace(tile, cluster=down, cluster_n=across)
+                if down * across <= 2 or tiling.waves == 1:
+                    yield tiling
+
+
+def configured(tiling: Tiling) -> Config:
+    return {
+        **{key: getattr(tiling, key) for key in ("tile_m", "tile_n", "swapped", "cluster", "cluster_n")},
+        "stages": tiling.most_stages,
+        "band": BAND_ROWS // tiling.tile_m,
+        "overlap": tiling.overlaps_stores,
+    }
 
 
 def candidates(problem: Problem) -> list[Config]:
     require_hopper(problem)
-    usual = {"band": 16, "overlap": problem.itemsize == 2}
-    configs = [
-        {"tile_n": width, "stages": most_stages(problem, width, RESULT_BYTES), "cluster": cluster} | usual
-        for width in WIDTHS
-        for cluster in (1, 2)
-        if is_promising(problem, width, cluster)
-    ]
-    best, *others = sorted(configs, key=partial(estimated_ns, problem))
-    return [best, best | {"band": 8}, *[best | {"overlap": False}] * best["overlap"], *others[:5]]
+    return [configured(tiling) for tiling in sorted(tilings(problem), key=estimated_ns)[:8]]
 
 
-def is_promising(problem: Problem, width: int, cluster: int) -> bool:
-    if cluster == 1:  # alone, a block is slow to fetch boxes that straddle cache lines
-        return reads_b_transposed(problem) or width % BOX_COLUMNS == 0
-    # In a single wave of many rows, L2 serves the blocks faster than clusters do.
-    m = problem.shape[1]
-    return m > TILE_M and (m <= 2 * TILE_M or waves(problem, TILE_M, width) > 1)
+def launch(
+    function: CudaFunction, factors: Operands, c: Tensor, config: Config, *arguments: Tensor | int
+) -> None:
+    """Of a kernel built on sm90_persistent.cuh."""
+    maps, defines, tiling = factors
+    stages = min(config["stages"], tiling.most_stages)
+    box_rows = min(32, tiling.tile_n) if tiling.swapped else 16
+    sizes = {"stages": stages, "shared_bytes": tiling.shared_bytes(stages)}
+    function(
+        *(*maps, TensorMap(c, box_rows) if defines["aligned"] else c, *arguments),
+        grid=min(tiling.clusters, tiling.resident_clusters) * tiling.blocks_per_cluster,
+        block=(tiling.consumers + 1) * WARPGROUP,
+        shared_bytes=sizes["shared_bytes"],
+        defines=macros(tiling.problem, config | defines | sizes),
+    )
 
 
 @kernel(BMM, candidates, has_contiguous_lines)
 def bmm(
     a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
 ) -> None:
-    tile_n, cluster = config["tile_n"], config["cluster"]
-    clusters = min(tile_count(problem, cluster * TILE_M, tile_n), problem.target.sm_count // cluster)
-    maps, defines, stage_bytes = operands(a, b, problem, tile_n, cluster)
-    stage_bytes += 2 * BARRIER_BYTES
-    stages = min(config["stages"], (problem.target.shared_memory_bytes - RESULT_BYTES) // stage_bytes)
-    multiply(
-        *maps,
-        TensorMap(c, box_rows=16) if defines["aligned"] else c,
-        0 if bias is None else bias,
-        *problem.shape,
-        grid=clusters * cluster,
-        block=THREADS,
-        shared_bytes=stages * stage_bytes + RESULT_BYTES,
-        defines=macros(problem, config | defines | {"stages": stages, "has_bias": bias is not None}),
-    )
+    factors, (batch, _, k, _) = operands(a, b, Tiling.of(problem, config)), problem.shape
+    (m, n), settings = factors.tiling.sizes, config | {"has_bias": bias is not None}
+    launch(multiply, factors, c, settings, 0 if bias is None else bias, batch, m, k, n)
 
 
 mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -1,6 +1,7 @@
 """Launches sm90_wgmma_split.cu, with a cluster of blocks for each tile, which share its K."""
 
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -8,45 +9,57 @@ from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.cuda import CudaFunction, macros
 
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
-from .sm90_costs import CLUSTER_OCCUPANCY, estimated_ns
-from .sm90_operands import BARRIER_BYTES, ROW_BYTES, TILE_M, most_stages, operands, require_hopper
-from .tiling import tile_count
+from .sm90_costs import estimated_ns
+from .sm90_operands import Operands, operands, require_hopper
+from .sm90_tiling import CLUSTER_OCCUPANCY, WARPGROUP, Tiling, snug_tiles
 
 multiply = CudaFunction(__file__, "sm90_wgmma_split.cu", "matmul_wgmma_split")
 
-WIDTHS = (64, 128, 192, 256, 96)
+
+def tilings(problem: Problem) -> Iterator[Tiling]:
+    """Those whose blocks all run at once, and have a few steps along K each. One block can always do."""
+    for tile in snug_tiles(problem):
+        for splits in CLUSTER_OCCUPANCY:
+            tiling = replace(tile, splits=splits)
+            is_too_fine = splits > 1 and (tiling.waves > 1 or tiling.steps < 2 * splits)
+            if is_too_fine or tiling.accumulators > tiling.free_registers:
+                break
+            yield tiling
+
+
+def configured(tiling: Tiling) -> Config:
+    sizes = {key: getattr(tiling, key) for key in ("tile_m", "tile_n", "swapped", "splits")}
+    return sizes | {"stages": tiling.most_stages}
 
 
 def candidates(problem: Problem) -> list[Config]:
-    """Those whose blocks all run at once, and have a few steps along K each."""
     require_hopper(problem)
-    steps, sms = problem.shape[2] * problem.itemsize // ROW_BYTES, problem.target.sm_count
-    configs = [
-        {"tile_n": width, "stages": most_stages(problem, width), "splits": splits}
-        for width in WIDTHS
-        for splits, occupancy in CLUSTER_OCCUPANCY.items()
-        if splits == 1 or splits <= min(steps / 2, sms * occupancy / tile_count(problem, TILE_M, width))
-    ]
-    return sorted(configs, key=partial(estimated_ns, problem))[:5]
+    return [configured(tiling) for tiling in sorted(tilings(problem), key=estimated_ns)[:8]]
+
+
+def launch(
+    function: CudaFunction, factors: Operands, c: Tensor, config: Config, *arguments: Tensor | int
+) -> None:
+    """Of a kernel built on sm90_split.cuh."""
+    maps, defines, tiling = factors
+    stages = min(config["stages"], tiling.most_stages)
+    sizes = {"stages": stages, "shared_bytes": tiling.shared_bytes(stages)}
+    function(
+        *(*maps, c, *arguments),
+        grid=tiling.clusters * tiling.splits,
+        block=tiling.consumers * WARPGROUP + 32,
+        shared_bytes=sizes["shared_bytes"],
+        defines=macros(tiling.problem, config | defines | sizes),
+    )
 
 
 @kernel(BMM, candidates, has_contiguous_lines)
 def bmm(
     a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config, bias: Tensor | None = None
 ) -> None:
-    maps, defines, stage_bytes = operands(a, b, problem, config["tile_n"])
-    stage_bytes += BARRIER_BYTES
-    stages = min(config["stages"], problem.target.shared_memory_bytes // stage_bytes)
-    multiply(
-        *maps,
-        c,
-        0 if bias is None else bias,
-        *problem.shape[1:],
-        grid=tile_count(problem, TILE_M, config["tile_n"]) * config["splits"],
-        block=256,
-        shared_bytes=stages * stage_bytes,
-        defines=macros(problem, config | defines | {"stages": stages, "has_bias": bias is not None}),
-    )
+    factors, k = operands(a, b, Tiling.of(problem, config)), problem.shape[2]
+    (m, n), settings = factors.tiling.sizes, config | {"has_bias": bias is not None}
+    launch(multiply, factors, c, settings, 0 if bias is None else bias, m, k, n)
 
 
 mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -1,45 +1,60 @@
-// The SPLITS blocks of a cluster, which have shared one tile's K, add their sums and store the tile.
+// The SPLITS blocks of a cluster, which have shared one tile's K, add their sums and store the tile. Each finishes
+// a strip of it, and the others write their shares of that straight into its shared memory.
 #pragma once
-#include "sm90_tile_loop.cuh"
+#include "sm90_ring.cuh"
 
-constexpr int QUADS = ACCUMULATORS / 4, QUADS_PER_BLOCK = (QUADS + SPLITS - 1) / SPLITS;
-using Sums = float4[QUADS][THREADS];
-static_assert(sizeof(Sums) <= STAGES * sizeof(Stage), "the sums take the place of the stages");
+constexpr int QUADS_PER_SLAB = ACCUMULATORS / 4, QUADS = SLABS * QUADS_PER_SLAB, QUADS_PER_BLOCK = (QUADS + SPLITS - 1) / SPLITS;
 
-// In a fixed order, so that results repeat.
-__device__ inline float4 add_across_cluster(float4& own) {
-  float4 sum = {};
-#pragma unroll
-  for (int block = 0; block < SPLITS; ++block) {
-    const float4 part = *static_cast<float4*>(__cluster_map_shared_rank(&own, block));
-    sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+#if SPLITS > 1
+#define SPLIT_KERNEL extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARP) __cluster_dims__(SPLITS, 1, 1)
+#else
+#define SPLIT_KERNEL extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARP)
+#endif
+
+// Which of a tile's steps along K are this block's.
+struct Share {
+  int first, end;
+
+  __device__ explicit Share(int steps) : first(steps * (blockIdx.x % SPLITS) / SPLITS), end(steps * (blockIdx.x % SPLITS + 1) / SPLITS) {}
+};
+
+template <class Stage>
+struct SplitShared {
+  union {
+    Stage stages[STAGES];
+    float4 inbox[SPLITS][SPLITS > 1 ? QUADS_PER_BLOCK : 1][CONSUMER_THREADS];
+  };
+  Ring ring;
+  Barrier landed;
+
+  // For the whole block to call, once.
+  __device__ void init() {
+    static_assert(sizeof(*this) <= SHARED_BYTES);
+    if (threadIdx.x == 0) landed.init(1);
+    ring.init();
   }
-  return sum;
-}
 
-// For the whole cluster to call. `memory` is where the stages were.
-__device__ inline void add_and_store(const float (&total)[ACCUMULATORS], char* memory, scalar* c, const scalar* bias, int64 m,
-                                     int64 n, Tile tile, int split) {
-  Sums& sums = *reinterpret_cast<Sums*>(memory);
-  const bool has_rows = tile.top + row_of_pair(0) < m;
-  __syncthreads();  // the other warpgroup may still be reading the last stage
-  if (has_rows) {
+  // For all consumers of the cluster to call. The sums have a fixed order, so that results repeat.
+  __device__ void add_and_store(const Totals& totals, scalar* c, const scalar* bias, int64 m, int64 n, Tile tile) {
+    if constexpr (SPLITS == 1) return store_tile(totals, c, bias, m, n, tile);
+    const int split = blockIdx.x % SPLITS, first_quad = split * QUADS_PER_BLOCK;
+    const int own_quads = max(0, min(QUADS - first_quad, QUADS_PER_BLOCK));
+    if (threadIdx.x == 0) landed.arrive_expecting(SPLITS * own_quads * sizeof(inbox[0][0]));
+    sync_cluster();  // all have left their stages
 #pragma unroll
     for (int quad = 0; quad < QUADS; ++quad)
-      sums[quad][threadIdx.x] = {total[4 * quad], total[4 * quad + 1], total[4 * quad + 2], total[4 * quad + 3]};
-  }
-  sync_cluster();
+      send_quad(&inbox[split][quad % QUADS_PER_BLOCK][threadIdx.x], &totals[quad / QUADS_PER_SLAB][quad % QUADS_PER_SLAB * 4],
+                quad / QUADS_PER_BLOCK, landed);
 
-  // Each block finishes a strip of columns. All its reads start before the first is needed.
-  const int first_quad = split * QUADS_PER_BLOCK;
-  float4 strip[QUADS_PER_BLOCK];
+    landed.wait(0);
+    for (int i = 0; i < own_quads; ++i) {
+      float4 sum = {};
 #pragma unroll
-  for (int i = 0; i < QUADS_PER_BLOCK; ++i)
-    if (has_rows && first_quad + i < QUADS) strip[i] = add_across_cluster(sums[first_quad + i][threadIdx.x]);
-  __cluster_barrier_arrive();
-#pragma unroll
-  for (int i = 0; i < 2 * QUADS_PER_BLOCK; ++i)
-    if (const int pair = 2 * first_quad + i; pair < 2 * QUADS)
-      store_results<2>(c, bias, m, n, tile, row_of_pair(pair), column_of_pair(pair), &strip[i / 2].x + i % 2 * 2);
-  __cluster_barrier_wait();  // a block must not exit while its neighbours are reading its sums
-}
+      for (int block = 0; block < SPLITS; ++block) {
+        const float4 part = inbox[block][i][threadIdx.x];
+        sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+      }
+      store_quad(c, bias, m, n, tile, (first_quad + i) / QUADS_PER_SLAB, (first_quad + i) % QUADS_PER_SLAB, &sum.x);
+    }
+  }
+};

@@ -1,49 +1,64 @@
-"""Estimates how long a wgmma kernel takes with some tile, so that any shape can be given a good one.
+"""Estimates how long a wgmma kernel takes with some tiling, so that any shape can be given a good one.
 
 The constants are nanoseconds, fitted to bf16 products on an H100: the layers that
 tests/benchmarks/model_shapes.py draws with seeds 1 and 2. Only the order of the estimates matters.
 """
 
-from kernelscope.kernel import Config, Problem, ceil_div
+from kernelscope.kernel import ceil_div
 
-from .sm90_operands import BOX_COLUMNS, ROW_BYTES, TILE_M, reads_b_transposed, stage_bytes
-from .tiling import tile_count
+from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, Tiling
+from .tiling import is_aligned
 
-# A step along K waits for the slowest of three: its products, its loads from L2, and their latency.
-PRODUCTS_PER_COLUMN, LOAD_PER_ROW, LATENCY = 1.79, 0.92, 1300
-MISALIGNED_LOADS = 1.7  # times as long, where a box of B straddles cache lines
-DRAM_BYTES_PER_NS = 3050
-CLUSTER_START, STORE_PER_COLUMN = 1840, 5.25
-SPLIT_START, SUM_PER_SPLIT, SUM_PER_COLUMN = 1290, 57, 11.2
-SPLIT_STEP = 1.28  # times as long, since no warp of its own keeps the ring full
-# By its size, the share of the SMs that clusters can fill. Each lies within one group of SMs.
-CLUSTER_OCCUPANCY = {1: 1, 2: 1, 3: 0.89, 4: 0.91, 5: 0.84, 6: 0.78, 7: 0.8, 8: 0.91}
-
-
-def estimated_ns(problem: Problem, config: Config) -> float:
-    batch, m, k, n = problem.shape
-    width, sms, steps = config["tile_n"], problem.target.sm_count, ceil_div(k * problem.itemsize, ROW_BYTES)
-    in_dram = batch * (m * k + k * n + m * n) * problem.itemsize / DRAM_BYTES_PER_NS
-    if splits := config.get("splits"):
-        waves = ceil_div(tile_count(problem, TILE_M, width) * splits, int(sms * CLUSTER_OCCUPANCY[splits]))
-        along_k = ceil_div(steps, splits) * _step_ns(problem, config, 1) * SPLIT_STEP
-        summing = SPLIT_START + SUM_PER_SPLIT * splits + SUM_PER_COLUMN * width
-        return waves * summing + _soft_max(waves * along_k, in_dram)
-    cluster = config["cluster"]
-    waves = ceil_div(tile_count(problem, cluster * TILE_M, width), sms // cluster)
-    tile = steps * _step_ns(problem, config, cluster) + STORE_PER_COLUMN * width
-    return _soft_max(CLUSTER_START * (cluster > 1) + waves * tile, in_dram)
+L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 13000, 2950
+PRODUCTS_PER_COLUMN, LATENCY = 1.23, 1610  # of a slab in one step, and of a stage
+CLUSTER_START, TILE_START, BLOCK_START = 213, 706, 26800
+STORE_PER_RESULT, SUM_PER_RESULT = 0.0222, 0.221
+# Times as long:
+TALL_PRODUCTS = 1.03  # where a consumer has two slabs
+SPLIT_STEP = 1.15
+MISALIGNED_LOADS = 2.23  # where a box of B straddles cache lines
+MISALIGNED_STORES, RAGGED_STORES = 1.55, 4.2  # where a tile of C does, and where the TMA cannot store it
+OVERLAPPED_STORES = 0.598
 
 
-def _step_ns(problem: Problem, config: Config, blocks_sharing_b: int) -> float:
-    width, transposed = config["tile_n"], reads_b_transposed(problem)
-    rows_of_b: float = stage_bytes(width, transposed) // ROW_BYTES - TILE_M
-    if not transposed and width % BOX_COLUMNS:
+def estimated_ns(tiling: Tiling) -> float:
+    batch, m, k, n = tiling.problem.shape
+    in_dram = batch * (m * k + k * n + m * n) * tiling.problem.itemsize / DRAM_BYTES_PER_NS
+    along_k, ending = ceil_div(tiling.steps, tiling.splits or 1) * _step_ns(tiling), _ending_ns(tiling)
+    if tiling.splits:
+        between_tiles = ending + BLOCK_START
+    else:
+        between_tiles = ending * (OVERLAPPED_STORES if tiling.overlaps_stores else 1)
+    in_sms = tiling.waves * along_k + (tiling.waves - 1) * between_tiles
+    return CLUSTER_START * (tiling.blocks_per_cluster > 1) + _soft_max(in_sms, in_dram) + ending
+
+
+def _step_ns(tiling: Tiling) -> float:
+    """A step along K waits for the slowest of three: its products, its loads from L2, and their latency."""
+    (m, n), slabs = tiling.sizes, tiling.tile_m // SLAB_ROWS
+    products = (
+        slabs * tiling.tile_n * PRODUCTS_PER_COLUMN * (TALL_PRODUCTS if slabs > tiling.consumers else 1)
+    )
+    rows_of_b: float = min(n, tiling.rows_of_b)
+    if not tiling.has_k_contiguous[1] and tiling.tile_n % BOX_COLUMNS:
         rows_of_b *= MISALIGNED_LOADS
-    rows = min(problem.shape[1], TILE_M) + rows_of_b / blocks_sharing_b
-    return _soft_max(PRODUCTS_PER_COLUMN * width, LOAD_PER_ROW * rows, LATENCY / config["stages"])
+    rows = min(m, tiling.tile_m) / tiling.cluster_n + rows_of_b / tiling.cluster
+    blocks = min(tiling.clusters, tiling.resident_clusters) * tiling.blocks_per_cluster
+    step = _soft_max(products, blocks * rows * ROW_BYTES / L2_BYTES_PER_NS, LATENCY / tiling.most_stages)
+    return step * (SPLIT_STEP if tiling.splits else 1)
+
+
+def _ending_ns(tiling: Tiling) -> float:
+    results = tiling.tile_m * tiling.tile_n
+    if tiling.splits:
+        return TILE_START + results * SUM_PER_RESULT
+    stores = results * STORE_PER_RESULT
+    if not tiling.swapped:
+        stores *= MISALIGNED_STORES if tiling.tile_n % BOX_COLUMNS else 1
+        stores *= 1 if is_aligned(tiling.problem, tiling.sizes[1]) else RAGGED_STORES
+    return TILE_START + stores
 
 
 def _soft_max(*times: float) -> float:
     """Waits of about the same length do not overlap perfectly."""
-    return sum(time**4 for time in times) ** 0.25
+    return sum(time**5 for time in times) ** 0.2

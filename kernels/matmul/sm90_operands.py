@@ -1,5 +1,6 @@
 """What the wgmma kernels need from the host: when they can run, and tensor maps of A and B."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,21 +12,19 @@ from kernelscope.toolchain.cuda import CudaFunction, TensorMap, macros
 
 from .op import is_transposed
 from .operands import aligned_operands
-from .tiling import can_use_tma, is_aligned, layout
+from .sm90_tiling import BOX_COLUMNS, Tiling
+from .tiling import can_use_tma, is_aligned
 
 pad_rows = CudaFunction(__file__, "copies.cu", "pad_rows")
 transpose = CudaFunction(__file__, "copies.cu", "transpose")
 
-TILE_M, ROW_BYTES, BARRIER_BYTES = 128, 128, 8
-MOST_STAGES = 8
-BOX_COLUMNS = 64  # of an operand in which K is not contiguous
 PTX_TYPES = {"fp16": "f16", "bf16": "bf16", "tf32": "tf32"}
 
 
 class Operands(NamedTuple):
-    maps: tuple[TensorMap, TensorMap]
+    maps: list[TensorMap]
     macros: dict[str, object]
-    stage_bytes: int
+    tiling: Tiling
 
 
 def can_run(problem: Problem) -> bool:
@@ -39,19 +38,30 @@ def require_hopper(problem: Problem) -> None:
         )
 
 
-def operands(a: Tensor, b: Tensor, problem: Problem, tile_n: int, cluster: int = 1) -> Operands:
+def operands(a: Tensor, b: Tensor, tiling: Tiling) -> Operands:
     """The boxes are those that sm90_stage.cuh fetches."""
-    _, m, _, n = problem.shape
+    problem, tf32 = tiling.problem, tiling.problem.precision.name == "tf32"
     left, right = aligned_operands(a, b, problem, partial(copy, problem))
-    tf32 = problem.precision.name == "tf32"
-    tile_k = ROW_BYTES // problem.itemsize
-    maps = (
-        TensorMap(left.rows, tile_k if left.transposed else min(TILE_M, m), tf32),
-        TensorMap(right.rows, tile_n // cluster if right.transposed else tile_k, tf32),
-    )
-    layouts = {"a_transposed": left.transposed, "b_transposed": right.transposed, "tf32": tf32}
-    defines = layouts | {"ptx_type": PTX_TYPES[problem.precision.name], "aligned": is_aligned(problem, n)}
-    return Operands(maps, defines, stage_bytes(tile_n, right.transposed))
+    # The tiling follows the tensors, since with a size of 1 a layout can be read either way.
+    letters = "nt"[left.transposed] + "nt"[right.transposed]
+    tiling = replace(tiling, problem=replace(problem, params=(("layout", letters),)))
+    tensors = (right.rows, left.rows) if tiling.swapped else (left.rows, right.rows)
+    heights, sharers = (tiling.tile_m, tiling.rows_of_b), (tiling.cluster_n, tiling.cluster)
+    maps, boxes = [], []
+    for x, height, blocks, has_k in zip(tensors, heights, sharers, tiling.has_k_contiguous, strict=True):
+        has_shares = x.shape[1] >= height and height % (8 * blocks) == 0
+        boxes.append(height // BOX_COLUMNS if not has_k else blocks if has_shares else 1)
+        maps.append(TensorMap(x, min(x.shape[1], height // boxes[-1]) if has_k else BOX_COLUMNS, tf32))
+    defines = tile_macros(tiling.tile_m, tiling.tile_n, tiling.consumers, tiling.swapped)
+    defines |= {"a_transposed": not tiling.has_k_contiguous[0], "b_transposed": tiling.has_k_contiguous[1]}
+    defines |= {"a_boxes": boxes[0], "b_boxes": boxes[1], "aligned": is_aligned(problem, problem.shape[3])}
+    defines |= {"cluster_m": tiling.cluster, "cluster_n": tiling.cluster_n}
+    return Operands(maps, defines | {"ptx_type": PTX_TYPES[problem.precision.name], "tf32": tf32}, tiling)
+
+
+def tile_macros(height: int, width: int, consumers: int, swapped: bool) -> dict[str, object]:
+    """What sm90_tile.cuh asks for."""
+    return {"tile_m": height, "tile_n": width, "consumers": consumers, "swapped": swapped}
 
 
 def copy(problem: Problem, source: Tensor, to: Tensor) -> None:
@@ -66,17 +76,3 @@ def copy(problem: Problem, source: Tensor, to: Tensor) -> None:
         pad_rows(
             source, to, count, rows, columns, *source.stride(), pitch, grid=grid, block=256, defines=defines
         )
-
-
-def reads_b_transposed(problem: Problem) -> bool:
-    return problem.precision.name == "tf32" or layout(problem)[1] == "t"
-
-
-def most_stages(problem: Problem, tile_n: int, other_bytes: int = 0) -> int:
-    each = stage_bytes(tile_n, reads_b_transposed(problem)) + 2 * BARRIER_BYTES
-    return min(MOST_STAGES, (problem.target.shared_memory_bytes - other_bytes) // each)
-
-
-def stage_bytes(tile_n: int, b_transposed: bool) -> int:
-    fetched = tile_n if b_transposed else ceil_div(tile_n, BOX_COLUMNS) * BOX_COLUMNS
-    return (TILE_M + fetched) * ROW_BYTES

@@ -1,17 +1,27 @@
-// What warp specialisation needs: to know one's warp, and to move registers between warpgroups.
+// Warp specialisation: some warpgroups multiply, and one thread of a further warpgroup loads for them.
 #pragma once
-#include "../common/pack.cuh"
+#include "sm90_tma.cuh"
+
+constexpr int WARPGROUP = 128;
 
 // The shuffle tells the compiler that a warp's lanes agree, so descriptors can live in uniform registers.
 __device__ inline int uniform_warp() { return __shfl_sync(~0u, threadIdx.x / WARP, 0); }
 
-// For a whole warpgroup to call. A producer hands back the registers that the consumers then take.
-template <int PER_THREAD>
-__device__ void lower_registers_to() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PER_THREAD));
-}
+// At a named barrier of its own. Number 0 is that of __syncthreads.
+__device__ inline void sync_warpgroup(int warpgroup) { asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup), "n"(WARPGROUP) : "memory"); }
 
-template <int PER_THREAD>
-__device__ void raise_registers_to() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(PER_THREAD));
+// For the whole block to call, once its barriers are ready. Several consumers take the registers that the
+// producer hands back. A single one has all that a thread can have.
+template <int CONSUMER_COUNT, int PRODUCER_REGISTERS, class Produce, class Consume>
+__device__ void specialize(Produce produce, Consume consume) {
+  constexpr int WARPGROUPS = CONSUMER_COUNT + 1, AT_LAUNCH = 65536 / (WARPGROUPS * WARPGROUP) / 8 * 8;
+  constexpr int CONSUMER_REGISTERS = (WARPGROUPS * AT_LAUNCH - PRODUCER_REGISTERS) / CONSUMER_COUNT / 8 * 8;
+  if (const int warp = uniform_warp(); warp >= 4 * CONSUMER_COUNT) {
+    if constexpr (CONSUMER_COUNT > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
+    if (warp == 4 * CONSUMER_COUNT && threadIdx.x % WARP == 0) produce();
+  } else {
+    if constexpr (CONSUMER_COUNT > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));
+    consume(warp);
+    wait_for_stores<0>();
+  }
 }

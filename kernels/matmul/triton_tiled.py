@@ -122,7 +122,7 @@ def load_tile(
     return tile
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["m", "k", "count"])  # so that one build serves any number of tokens
 def matmul_persistent(
     a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, bias: tl.tensor,
     m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,

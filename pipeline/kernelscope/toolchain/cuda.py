@@ -22,6 +22,7 @@ C_TYPES = {
     torch.bfloat16: "__nv_bfloat16",
     torch.int32: "int",
 }
+SWIZZLED_BYTES = 128
 Defines = tuple[tuple[str, object], ...]
 
 
@@ -41,15 +42,22 @@ def macros(problem: Problem, config: dict[str, Any]) -> dict[str, object]:
 
 
 class TensorMap:
-    """Tells the tensor memory accelerator (TMA) how to move 128-byte-wide, swizzled boxes of a tensor."""
+    """Tells the tensor memory accelerator (TMA) how to move boxes of a tensor.
 
-    def __init__(self, tensor: Tensor, box_rows: int, round_to_tf32: bool = False) -> None:
+    They are swizzled if they have the default width, which is that of the tensor cores' operands.
+    """
+
+    def __init__(
+        self, tensor: Tensor, box_rows: int, round_to_tf32: bool = False, row_bytes: int = SWIZZLED_BYTES
+    ) -> None:
         self.tensor, self.box_rows, self.round_to_tf32 = tensor, box_rows, round_to_tf32
+        self.row_bytes = row_bytes
 
     def encode(self) -> Any:
         tensor, size = self.tensor, self.tensor.itemsize
         kind = "UINT16" if size == 2 else "TFLOAT32" if self.round_to_tf32 else "FLOAT32"
-        box = [128 // size, self.box_rows] + [1] * (tensor.ndim - 2)
+        swizzle = "128B" if self.row_bytes == SWIZZLED_BYTES else "NONE"
+        box = [self.row_bytes // size, self.box_rows] + [1] * (tensor.ndim - 2)
         extents = list(reversed(tensor.shape))
         strides = [size * stride for stride in reversed(tensor.stride()[:-1])]
         if (
@@ -66,7 +74,7 @@ class TensorMap:
                 [driver.cuuint32_t(extent) for extent in box],
                 [driver.cuuint32_t(1)] * tensor.ndim,
                 driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-                driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+                getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
                 driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                 driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )

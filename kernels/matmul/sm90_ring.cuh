@@ -1,0 +1,53 @@
+// A ring of STAGES buffers, which a producer fills through the TMA and the consumers empty.
+// The launcher defines CLUSTER_M and CLUSTER_N: so many blocks lie above one another and side by side, and share loads.
+#pragma once
+#include "sm90_tile.cuh"
+#include "sm90_tma.cuh"
+
+constexpr int CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N;
+
+__device__ inline unsigned row_in_cluster(unsigned block = blockIdx.x) { return block % CLUSTER_M; }
+__device__ inline unsigned column_in_cluster(unsigned block = blockIdx.x) { return block / CLUSTER_M % CLUSTER_N; }
+
+// A place in the ring, and the parity of the laps made.
+struct Cursor {
+  int stage = 0, parity = 0;
+
+  __device__ void advance() {
+    if (++stage == STAGES) stage = 0, parity ^= 1;
+  }
+};
+
+struct Ring {
+  Barrier full[STAGES], empty[STAGES];
+
+  // For the whole cluster to call, once.
+  __device__ void init() {
+    if (threadIdx.x < STAGES) {
+      full[threadIdx.x].init(1);
+      empty[threadIdx.x].init((CLUSTER_M + CLUSTER_N - 1) * CONSUMER_WARPS);
+      publish_barriers();
+    }
+    if constexpr (CLUSTER_BLOCKS > 1) sync_cluster();
+    else __syncthreads();
+  }
+
+  // For the producer. Waits until the stage is free, and gives the barrier on which its loads are to land.
+  __device__ Barrier& claim(Cursor at) {
+    empty[at.stage].wait(at.parity ^ 1);
+    return full[at.stage];
+  }
+
+  // These two are for every consumer warp to call.
+  __device__ void wait(Cursor at) { full[at.stage].wait(at.parity); }
+
+  // Each producer in this block's row and column of the cluster writes into the stage, and must hear that it is free.
+  __device__ void release(int stage) {
+    const int lane = threadIdx.x % WARP;
+    if constexpr (CLUSTER_BLOCKS == 1) {
+      if (lane == 0) empty[stage].arrive();
+    } else if (lane < CLUSTER_BLOCKS && (row_in_cluster(lane) == row_in_cluster() || column_in_cluster(lane) == column_in_cluster())) {
+      empty[stage].arrive_in(lane);
+    }
+  }
+};
