@@ -1,6 +1,6 @@
 folder: int4_mm
 dtypes: [bf16]
-default_variants: [streaming]
+default_variants: [best, streaming]
 dimensions: [M, K, N]
 shapes:
   large: [16, 8192, 28672]

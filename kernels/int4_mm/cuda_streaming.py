@@ -1,4 +1,4 @@
-"""Launches streaming.cu, with tiles that give every SM about as many bytes to fetch."""
+"""For any GPU: launches streaming.cu, with tiles that give every SM about as many bytes to fetch."""
 
 from functools import partial
 from itertools import product
@@ -8,7 +8,6 @@ from torch import Tensor
 from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, kernel, next_power_of_2
 from kernelscope.toolchain.cuda import CudaFunction, macros
 
-from ..matmul.sm90_costs import CLUSTER_OCCUPANCY
 from .op import INT4_MM
 from .packing import GROUP
 
@@ -17,7 +16,7 @@ multiply = CudaFunction(__file__, "streaming.cu", "int4_mm")
 WARPS, MOST_TOKENS, MOST_STAGES = 8, 32, 6
 COLUMN_BYTES, TOKEN_BYTES = GROUP // 2 + 4, 2 * GROUP + VECTOR_BYTES  # of a group in shared memory
 # Estimates, and not fitted: the bytes that an SM could fetch in the time of these.
-BLOCK_START, STEP, CLUSTER_SUM = 64 << 10, 4 << 10, 16 << 10
+BLOCK_START, STEP = 64 << 10, 4 << 10
 
 
 def columns(config: Config) -> int:
@@ -26,7 +25,7 @@ def columns(config: Config) -> int:
 
 def block_count(problem: Problem, config: Config) -> int:
     m, _, n = problem.shape
-    return ceil_div(m, config["tokens"]) * ceil_div(n, columns(config)) * config["splits"]
+    return ceil_div(m, config["tokens"]) * ceil_div(n, columns(config))
 
 
 def stage_bytes(config: Config, tokens: int) -> int:
@@ -35,22 +34,20 @@ def stage_bytes(config: Config, tokens: int) -> int:
 
 def cost(problem: Problem, config: Config) -> float:
     """Of the busiest SM. A narrow tile fetches x more often, and a wide one leaves SMs idle."""
-    (m, k, _), splits = problem.shape, config["splits"]
-    waves = ceil_div(block_count(problem, config), int(problem.target.sm_count * CLUSTER_OCCUPANCY[splits]))
-    steps = ceil_div(k // GROUP, splits * config["warps_k"])
+    m, k, _ = problem.shape
+    waves = ceil_div(block_count(problem, config), problem.target.sm_count)
+    steps = ceil_div(k // GROUP, config["warps_k"])
     step = STEP + stage_bytes(config, min(m, config["tokens"]))
-    return waves * (BLOCK_START + CLUSTER_SUM * (splits > 1) + steps * step)
+    return waves * (BLOCK_START + steps * step)
 
 
 def candidates(problem: Problem) -> list[Config]:
     target, tokens, configs = problem.target, min(MOST_TOKENS, max(8, next_power_of_2(problem.shape[0]))), []
-    for tiles, warps_n, splits in product(
-        (4, 3, 2, 1), (8, 4, 2, 1), (1, 2, 4) if target.is_hopper else (1,)
-    ):
+    for tiles, warps_n in product((4, 3, 2, 1), (8, 4, 2, 1)):
         config = {"tokens": tokens, "tiles": tiles, "warps_n": warps_n, "warps_k": WARPS // warps_n}
         stages = min(MOST_STAGES, target.shared_memory_bytes // stage_bytes(config, tokens))
         if stages >= 3:
-            configs.append(config | {"splits": splits, "stages": stages})
+            configs.append(config | {"stages": stages})
     return sorted(configs, key=partial(cost, problem))[:8]
 
 

@@ -36,10 +36,12 @@ def multiply_groups(
     for tokens, columns, share in hl.tile([m, n, k], block_size=[None, None, length]):
         starts = columns.index // 8 * k + columns.index % 8 * 16
         total = hl.zeros([columns, tokens], dtype=torch.float32)
-        for depth in hl.tile(share.begin, share.end, block_size=128):
-            offsets = starts[:, None] + depth.begin + hl.arange(16)[None, :]
-            weight = dequantized(weights[offsets], scales_and_zeros[depth.begin // 128, columns])
-            total = hl.dot(weight, x[tokens, depth].T, acc=total)
+        for step in hl.tile(length, block_size=128):  # if it might be empty, ptxas waits after each product
+            depth, steps = min(share.begin + step.begin, k - 128), share.begin + step.index
+            offsets = starts[:, None] + depth + hl.arange(16)[None, :]
+            weight = dequantized(weights[offsets], scales_and_zeros[depth // 128, columns])
+            exist = (steps < k)[None, :] if k % length else None  # the last share may be shorter
+            total = hl.dot(weight, hl.load(x, [tokens, steps], extra_mask=exist).T, acc=total)
         sums[share.id, tokens, columns] = total.T.to(sums.dtype)
 
 

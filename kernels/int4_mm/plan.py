@@ -16,7 +16,7 @@ def candidates(problem: Problem) -> list[Config]:
     (m, k, n), target = problem.shape, problem.target
     tokens = min(64, max(16, next_power_of_2(m)))
     configs = []
-    for columns, warps, per_sm in ((128, 8, 2), (64, 4, 4), (128, 4, 3), (256, 8, 1)):
+    for columns, warps, per_sm in ((128, 4, 3), (64, 4, 4), (128, 8, 2), (256, 8, 1)):
         tiles = ceil_div(m, tokens) * ceil_div(n, columns)
         splits = max(1, min(per_sm * target.sm_count // tiles, k // (FEWEST_GROUPS * GROUP)))
         stage_bytes = GROUP * (columns // 2 + 2 * tokens) + 4 * columns

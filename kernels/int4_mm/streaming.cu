@@ -2,17 +2,17 @@
 //
 // An SM has time for about 25 instructions for each word of eight weights, so they are not even dequantised:
 // - It computes the transpose. The weights are then the wide operand of mma, and 8 tokens fill the narrow one.
-// - A level, put into the last bits of the bf16 number 128, is 128 + level. That goes to the tensor cores as it is.
+// - Each level goes to the tensor cores as 128 + level, unscaled.
 // - A group's sum is corrected once, in fp32: scale * sum((128 + level) * x) + (zero - 136 * scale) * sum(x).
 //
-// A warp takes TILES of 16 columns. WARPS_N warps lie side by side and share x, WARPS_K such rows take a group each,
-// and the SPLITS blocks of a cluster share K. The launcher also defines TOKENS (of a block), STAGES, GROUPS and ALL_COLUMNS.
+// A warp takes TILES of 16 columns. WARPS_N warps lie side by side and share x, and WARPS_K such rows take a group each.
+// The launcher also defines TOKENS (of a block), STAGES, GROUPS and ALL_COLUMNS.
 #include "../matmul/sm80_instructions.cuh"
+#include "levels.cuh"
 
-constexpr int GROUP = 128, THREADS = WARPS_N * WARPS_K * WARP;
+constexpr int THREADS = WARPS_N * WARPS_K * WARP;
 constexpr int WARP_COLUMNS = 16 * TILES, COLUMNS = WARPS_N * WARP_COLUMNS, OCTETS = TOKENS / 8;
-constexpr unsigned BF16_128S = 0x43004300, BF16_ONES = 0x3f803f80;
-constexpr float BIAS = 128 + 8;
+constexpr unsigned BF16_ONES = 0x3f803f80;
 
 // What a block needs of one group. Nothing is fetched for tokens and columns that do not exist, and what lies in
 // their places reaches only results that do not either.
@@ -50,13 +50,6 @@ __device__ inline void fetch(Group& to, const scalar* x, const uint4* weights, c
 #pragma unroll
   for (int down = 0; down < TOKENS; down += DOWN)
     if (first_token + down < at.tokens) copy_async(&to.x[first_token + down][depth], x + down * GROUPS * GROUP);
-}
-
-// The i-th two neighbours of a word, as bf16. The compiler would spend two instructions on the mask and the 128s.
-__device__ inline unsigned biased_pair(unsigned word, int i) {
-  unsigned pair;
-  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(pair) : "r"(word >> 4 * i), "r"(0x000f000f), "r"(BF16_128S));
-  return pair;
 }
 
 // Adds the products of 32 levels along K, which each lane has as one word for each of its columns.
@@ -104,15 +97,7 @@ __device__ inline void multiply(Totals& totals, const Group& group, Place at) {
   }
 }
 
-#if SPLITS > 1
-__device__ inline void sync_splits() { __cluster_barrier_arrive(), __cluster_barrier_wait(); }
-__device__ inline Sums& sums_of(int split, Sums& own) { return *static_cast<Sums*>(__cluster_map_shared_rank(&own, split)); }
-#else
-__device__ inline void sync_splits() { __syncthreads(); }
-__device__ inline Sums& sums_of(int, Sums& own) { return own; }
-#endif
-
-// The warps and blocks that shared K add their totals through shared memory, in a fixed order, so that results repeat.
+// The warps that shared K add their totals through shared memory, in a fixed order, so that results repeat.
 __device__ inline void add_and_store(const Totals& totals, Sums& sums, scalar* y, Place at) {
   __syncthreads();  // other warps may still be reading the last stage
 #pragma unroll
@@ -122,47 +107,42 @@ __device__ inline void add_and_store(const Totals& totals, Sums& sums, scalar* y
       const int token = i / 4 * 8 + at.lane % 4 * 2 + i % 2, column = at.column + 16 * tile + i / 2 % 2 * 8 + at.lane / 4;
       sums[at.warp_k][token][column] = totals[tile][i / 4][i % 4];
     }
-  sync_splits();
+  __syncthreads();
 
-  for (int quad = blockIdx.x % SPLITS * THREADS + threadIdx.x; quad < at.tokens * (COLUMNS / 4); quad += SPLITS * THREADS) {
+  for (int quad = threadIdx.x; quad < at.tokens * (COLUMNS / 4); quad += THREADS) {
     const int token = quad / (COLUMNS / 4), column = quad % (COLUMNS / 4) * 4;
     float4 sum = {};
 #pragma unroll
-    for (int share = 0; share < SPLITS * WARPS_K; ++share) {
-      const float4 part = reinterpret_cast<float4&>(sums_of(share / WARPS_K, sums)[share % WARPS_K][token][column]);
+    for (int share = 0; share < WARPS_K; ++share) {
+      const float4 part = reinterpret_cast<float4&>(sums[share][token][column]);
       sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
     }
     if (at.has(column)) store_pack<4>(y + int64(token) * ALL_COLUMNS + at.left + column, {sum.x, sum.y, sum.z, sum.w});
   }
-  if (SPLITS > 1) sync_splits();  // a block must not exit while its neighbours are reading its sums
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-#if SPLITS > 1
-__cluster_dims__(SPLITS, 1, 1)
-#endif
 int4_mm(const scalar* x, const uint4* weights, const Pack<2>* scales_and_zeros, scalar* y, int64 m) {
   extern __shared__ __align__(16) char memory[];
   const auto stages = reinterpret_cast<Group(*)[WARPS_K]>(memory);
   // Neighbouring blocks take the same columns for other tokens, and find the weights in L2.
-  const unsigned split = blockIdx.x % SPLITS, tile = blockIdx.x / SPLITS, down = (m + TOKENS - 1) / TOKENS;
+  const unsigned tile = blockIdx.x, down = (m + TOKENS - 1) / TOKENS;
   const int64 top = int64(tile % down) * TOKENS;
   const Place at{.left = int(tile / down * COLUMNS), .tokens = int(min(m - top, int64(TOKENS)))};
-  const int begin = GROUPS * split / SPLITS, end = GROUPS * (split + 1) / SPLITS;
 
   auto start_fetch = [&](int stage, int group) {
-    if (group < end) fetch(stages[stage][at.warp_k], x + top * GROUPS * GROUP, weights, scales_and_zeros, group, at);
+    if (group < GROUPS) fetch(stages[stage][at.warp_k], x + top * GROUPS * GROUP, weights, scales_and_zeros, group, at);
     commit_copies();
   };
 #pragma unroll
-  for (int stage = 0; stage < STAGES - 1; ++stage) start_fetch(stage, begin + stage * WARPS_K + at.warp_k);
+  for (int stage = 0; stage < STAGES - 1; ++stage) start_fetch(stage, stage * WARPS_K + at.warp_k);
 
   Totals totals = {};
-  for (int first = begin, stage = 0; first < end; first += WARPS_K, stage = stage + 1 < STAGES ? stage + 1 : 0) {
+  for (int first = 0, stage = 0; first < GROUPS; first += WARPS_K, stage = stage + 1 < STAGES ? stage + 1 : 0) {
     wait_for_copies<STAGES - 2>();
     __syncthreads();  // this stage has landed for all threads, and all have left the one before it
     start_fetch(stage > 0 ? stage - 1 : STAGES - 1, first + (STAGES - 1) * WARPS_K + at.warp_k);
-    if (first + at.warp_k < end) multiply(totals, stages[stage][at.warp_k], at);
+    if (first + at.warp_k < GROUPS) multiply(totals, stages[stage][at.warp_k], at);
   }
   add_and_store(totals, *reinterpret_cast<Sums*>(memory), y + top * ALL_COLUMNS, at);
 }

@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not find_tool("compute-sanitiz
 ROWS = "op=softmax,softmax_backward,layer_norm,rms_norm,rms_norm_backward,cross_entropy"
 FMA_STEPS = "variant=naive,coalesced,tiled,blocktile_2d,vectorized,vectorized_transposed,warptile"
 LAYOUTS = ["op.params.layout=nt,tn", "gate=timed_shapes"]
+INT4 = ["op=int4_mm", "variant=streaming,wgmma", "gate=timed_shapes"]
 ATTENTION = [
     "op=attention_forward,attention_backward",
     "variant=mma,wgmma,overlapped",
@@ -29,12 +30,18 @@ SWEEPS = {
         ["op=rope", "dtype=fp16", "shape=[2,3,4,64]"],
     ],
     "rows": [
-        [ROWS, "dtype=bf16", "shape=[5,24],[3,781],[3,4096],[2,20008],[1,1100001]", "gate=timed_shapes"]
+        [
+            ROWS,
+            "dtype=bf16",
+            "shape=[5,24],[3,781],[3,4096],[2,20008],[3,50257],[1,1100001]",
+            "gate=timed_shapes",
+        ]
     ],
     "fma": [["op=bmm", FMA_STEPS, "dtype=fp32", "shape=[2,136,72,264],[3,67,45,131]", "gate=timed_shapes"]],
     "tensor cores": [
         ["op=bmm", "variant=tensor_core,wgmma,wgmma_persistent", "dtype=fp16,tf32", "shape=[2,136,520,264]"],
         ["op=addmm", "variant=wgmma_split,wgmma_persistent", "dtype=fp16", "shape=[5,1032,136]"],
+        ["op=mm", "dtype=bf16", "shape=[1100,136,8200],[200,1032,1000]", "gate=timed_shapes"],
     ],
     "attention": [
         [*ATTENTION, "shape=[1,2,300,128],[1,2,300,40]"],
@@ -42,7 +49,7 @@ SWEEPS = {
     ],
     "quantized": [
         ["op=scaled_mm", "shape=[2100,272,4112],[261,259,257],[5,2064,136]", "gate=timed_shapes"],
-        ["op=int4_mm", "shape=[1,2176,24],[19,640,136],[70,1024,14336]", "gate=timed_shapes"],
+        [*INT4, "shape=[1,2176,24],[19,640,136],[70,1024,14336]"],
     ],
     "layouts": [
         [

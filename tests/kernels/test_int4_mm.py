@@ -46,9 +46,11 @@ def test_each_language_passes_the_gate():
     assert [r.status for r in results] == expected, [r.reason for r in results]
 
 
-@pytest.mark.parametrize("language", kernels_that_run())
-def test_every_configuration_passes_the_gate(language):
-    kernel = importlib.import_module(f"kernelscope.kernels.int4_mm.{language}_streaming").int4_mm
+@pytest.mark.parametrize(
+    "module", [f"{language}_streaming" for language in kernels_that_run()] + ["cuda_best"] * ON_GPU
+)
+def test_every_configuration_passes_the_gate(module):
+    kernel = importlib.import_module(f"kernelscope.kernels.int4_mm.{module}").int4_mm
     for shape in [(1, 2176, 24), *[(16, 8192, 4104), (70, 4224, 14336), (7, 28672, 1024)] * ON_GPU]:
         bench = bench_for(INT4_MM, "bf16", Probe("random", shape))
         for config in kernel.candidates(kernel.problem_of(*bench.inputs)):
