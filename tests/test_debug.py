@@ -82,4 +82,4 @@ def test_the_profile_task_passes_a_regular_expression_on_whole():
 def test_the_manuals_breakpoint_is_on_a_statement_of_the_kernel():
     (line,) = re.findall(r"break online\.cu:(\d+)", (ROOT / "docs/debugging.md").read_text())
     source = (ROOT / "kernels/softmax/online.cu").read_text().splitlines()
-    assert "piece.write(y, RowShare" in source[int(line) - 1]
+    assert "write_probabilities(y, piece, RowShare" in source[int(line) - 1]

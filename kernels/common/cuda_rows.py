@@ -14,19 +14,24 @@ LARGEST_PARTIAL = 3  # floats
 STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
 # Packs per thread and threads per block, the best first.
 IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 256), (8, 512))
-IN_PIECES = ((8, 256), (8, 128), (8, 512), (4, 256))
+IN_PIECES = ((8, 128), (8, 256), (8, 512), (4, 256))
+FEWEST_PACKS = 4  # a shorter ragged row would be mostly ends, and takes narrow packs that divide it
 WIDEST_WHOLE_ROW = 8192  # a wider one leaves an SM too few blocks to load and store at once
 
 
 def candidates(problem: Problem) -> list[Config]:
     width = problem.shape[-1]
-    pack = math.gcd(width, VECTOR_BYTES // problem.itemsize)  # so that every row starts aligned
+    widest = VECTOR_BYTES // problem.itemsize
+    pack = widest if width >= FEWEST_PACKS * widest else math.gcd(width, widest)
 
     def config(packs_wanted: int, threads: int) -> Config:
         per_thread = packs_wanted * max(pack, 4)
         # Below 8 lanes a row would read less than a cache line at a time.
-        per_row = max(next_power_of_2(ceil_div(width, per_thread)), min(8, next_power_of_2(width // pack)))
-        return {"team": per_row, "threads": threads, "pack": pack, "packs": ceil_div(width, per_row * pack)}
+        per_row = max(
+            next_power_of_2(ceil_div(width // pack * pack, per_thread)),
+            min(8, next_power_of_2(width // pack)),
+        )
+        return {"team": per_row, "threads": threads, "pack": pack, "packs": ceil_div(width // pack, per_row)}
 
     whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
@@ -42,7 +47,7 @@ def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: C
     partials = (
         empty_partials(tensors[0], blocks, LARGEST_PARTIAL) if config["team"] > config["threads"] else 0
     )
-    settings = {"packs": STREAMING} | config
+    settings = {"packs": STREAMING, "ragged": width % config["pack"] != 0} | config
     settings |= {"threads_per_row": settings.pop("team"), "max_polls": settings.pop("patience", MAX_POLLS)}
     defines = macros(problem, settings)
     function(*tensors, rows, width, partials, grid=blocks, block=config["threads"], defines=defines)

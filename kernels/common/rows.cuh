@@ -1,5 +1,6 @@
 // Reductions along rows. A row gets part of a warp, a block, or several blocks with a piece each (see pieces.py).
-// The launcher defines THREADS_PER_ROW, THREADS (per block), PACK (elements per access), PACKS (per thread) and MAX_POLLS.
+// The launcher defines THREADS_PER_ROW, THREADS (per block), PACK (elements per access), PACKS (per thread) and
+// MAX_POLLS, and RAGGED if PACK does not divide the width.
 #pragma once
 #include "pack.cuh"
 
@@ -8,25 +9,50 @@ constexpr int THREADS_PER_PIECE = THREADS_PER_ROW / PIECES;
 constexpr int PACK_STRIDE = THREADS_PER_PIECE * PACK;  // the columns between two packs of one thread
 static_assert((THREADS_PER_ROW & (THREADS_PER_ROW - 1)) == 0 && THREADS % WARP == 0, "rows must tile warps and blocks");
 
-// Blocks that wait for each other keep DRAM busy only if many fit on an SM, so they get few registers to spare.
+// Blocks that wait for each other, or hold much, keep DRAM busy only if several fit on an SM. So they get few
+// registers to spare.
+constexpr bool IS_WIDE = PIECES > 1 || PACKS > 4;
 constexpr int UNLIMITED = 0;
 __device__ constexpr int blocks_per_sm(int held_registers) {
   const int by_registers = 65536 / THREADS / (held_registers + 16), by_threads = 1536 / THREADS;
-  return PIECES == 1 || held_registers == UNLIMITED ? 0 : by_registers < by_threads ? by_registers : by_threads;
+  return !IS_WIDE || held_registers == UNLIMITED ? 0 : by_registers < by_threads ? by_registers : by_threads;
 }
 #define ROW_KERNEL(held_registers) extern "C" __global__ void __launch_bounds__(THREADS, blocks_per_sm(held_registers))
 
+// Wide accesses must be aligned, and a row of 50,257 elements is not. So a RAGGED row has a body of whole, aligned
+// packs, and two ends of less than a pack each, which the threads of its first piece take an element at a time.
+constexpr int ENDS = RAGGED ? (2 * (PACK - 1) + THREADS_PER_PIECE - 1) / THREADS_PER_PIECE : 0;  // elements for each thread
+
 // This thread's share of a piece of its row. Threads past the last row get an empty one, but still join the barriers.
 struct RowShare {
-  int64 start;  // the offset of this thread's first element
-  int64 reach;  // how many columns lie from there to the end of the row
+  int64 row, width;
+  int64 place;  // of this thread's first pack, in the body
+  int64 body;   // its length
+  int64 reach;  // from that place to the end of the body
+  int head;     // the length of the first end
+  bool exists;
 
-  __device__ RowShare(int64 rows, int64 width, int piece = blockIdx.x % PIECES) {
-    const int64 thread = int64(blockIdx.x / PIECES) * THREADS + threadIdx.x;
-    const int64 row = thread / THREADS_PER_PIECE, column = piece * PACKS * PACK_STRIDE + thread % THREADS_PER_PIECE * PACK;
-    start = row * width + column;
-    reach = row < rows ? width - column : 0;
+  __device__ RowShare(int64 rows, int64 width, int piece = blockIdx.x % PIECES) : width(width) {
+    row = (int64(blockIdx.x / PIECES) * THREADS + threadIdx.x) / THREADS_PER_PIECE, exists = row < rows;
+    place = piece * PACKS * PACK_STRIDE + threadIdx.x % THREADS_PER_PIECE * PACK;
+    head = RAGGED ? -(unsigned(row) * unsigned(width)) & (PACK - 1) : 0;
+    body = !exists ? 0 : RAGGED ? (width - head) & -PACK : width;
+    reach = body - place;
   }
+
+  // For a row that is walked in steps.
+  __device__ RowShare moved(int64 columns) const {
+    RowShare later = *this;
+    later.place += columns, later.reach -= columns;
+    return later;
+  }
+
+  __device__ bool has_pack(int p) const { return p * PACK_STRIDE < reach; }
+  __device__ int64 column_of_pack(int p) const { return head + place + p * PACK_STRIDE; }
+
+  __device__ bool has_end(int e) const { return exists && place < PACK_STRIDE && index_of_end(e) < width - body; }
+  __device__ int64 column_of_end(int e) const { return index_of_end(e) + (index_of_end(e) < head ? 0 : body); }
+  __device__ static int index_of_end(int e) { return e * THREADS_PER_PIECE + threadIdx.x % THREADS_PER_PIECE; }
 };
 
 // A Partial is a few floats. It has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling,

@@ -38,7 +38,8 @@ def load_piece(
         values = tl.load(
             x + (start // PACK * PACK + column), column < (first + WIDTH + PACK - 1) // PACK * PACK
         )
-        values = tl.where((column >= first) & (column < first + WIDTH), values, other).to(values.dtype)
+        if (piece == 0) | ((piece + 1) * COLUMNS > first + WIDTH):  # the others have no element to hide
+            values = tl.where((column >= first) & (column < first + WIDTH), values, other).to(values.dtype)
     return values
 
 
@@ -103,7 +104,7 @@ def launch_pieces(
         *(width, pieces, columns, poll_limit(x, config)),
         **constants,
         num_warps=warps,
-        maxnreg=min(MOST_REGISTERS, 2048 // warps),
+        maxnreg=min(config.get("registers", MOST_REGISTERS), 2048 // warps),
     )
 
 

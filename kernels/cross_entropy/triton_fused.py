@@ -51,9 +51,11 @@ def cross_entropy_in_pieces(
     # The pieces of a ragged row count from the 16-byte boundary before it.
     PACK: tl.constexpr = 128 // logits.dtype.element_ty.primitive_bitwidth
     start = row_start(CLASSES, PIECES)
-    is_target = tl.arange(0, COLUMNS) == target + (start % PACK).to(tl.int32) - own * COLUMNS
-    probabilities = weights * (tl.exp(peak - top) / total)
-    store_piece(d_logits, own, gradient(probabilities, is_target, ignored), CLASSES, PIECES, COLUMNS)
+    place = target + (start % PACK).to(tl.int32) - own * COLUMNS
+    gradients = weights * (tl.exp(peak - top) / total)
+    if ignored | ((place >= 0) & (place < COLUMNS)):  # most pieces hold no target
+        gradients = gradient(gradients, tl.arange(0, COLUMNS) == place, ignored)
+    store_piece(d_logits, own, gradients, CLASSES, PIECES, COLUMNS)
     if own == 0:
         loss = top - tl.load(logits + start + target).to(tl.float32) + tl.log(total)
         tl.store(losses + row, tl.where(ignored, 0.0, loss))

@@ -1,6 +1,5 @@
 // layer_norm if CENTERED, else rms_norm. The launcher also defines EPS.
-#include "../common/rows.cuh"
-#include "../common/words.cuh"
+#include "../common/row_elements.cuh"
 
 #if CENTERED
 // Of some of a row's elements. Merging these (Chan, Golub and LeVeque) needs one reduction,
@@ -27,78 +26,68 @@ struct Moments {
 };
 #endif
 
-// N of this thread's packs, from `column` on. They stay in their storage type, which saves registers.
+// Of the weight or the bias, which are aligned where a ragged row's packs are not.
+__device__ inline Words<PACK> load_parameters(const scalar* from, int count, int64 column, int64 width) {
+  Words<PACK> words;
+  if (count < PACK) words.fill(from[column]);
+  else if (RAGGED) words.load_unaligned(from + column, width - column);
+  else words.load(from + column);
+  return words;
+}
+
+// N of this thread's packs.
 template <int N>
 struct Piece {
-  Pack<PACK> x[N] = {};
-  int64 start, reach;
+  Elements<N> x;
 
   Piece() = default;
-  __device__ Piece(const scalar* all_x, RowShare share, int64 column)
-      : start(share.start + column), reach(share.reach - column) {
-#pragma unroll
-    for (int p = 0; p < N; ++p)
-      if (has(p)) x[p] = load_pack<PACK>(all_x + start + p * PACK_STRIDE);
-  }
+  __device__ Piece(const scalar* all_x, RowShare share) : x(all_x, share, 0) {}
 
-  __device__ bool has(int p) const { return p * PACK_STRIDE < reach; }
-
-  __device__ Moments moments() const {
+  __device__ Moments moments(RowShare share) const {
     Moments own{};
 #if CENTERED
 #pragma unroll
-    for (int p = 0; p < N; ++p) {
-      own.count += has(p) * PACK;
+    for (int i = 0; i < x.COUNT; i += i < N * PACK ? PACK : 1) own.count += x.exists(share, i) * (i < N * PACK ? PACK : 1);
 #pragma unroll
-      for (int i = 0; i < PACK; ++i) own.mean += float(x[p].at[i]);
-    }
+    for (int i = 0; i < x.COUNT; ++i) own.mean += x[i];
     own.mean = __fdividef(own.mean, fmaxf(own.count, 1));
 #endif
 #pragma unroll
-    for (int p = 0; p < N; ++p) {
-      const float center = has(p) ? own.mean : 0;  // missing packs hold zeros
-#pragma unroll
-      for (int i = 0; i < PACK; ++i) own.squares += (float(x[p].at[i]) - center) * (float(x[p].at[i]) - center);
+    for (int i = 0; i < x.COUNT; ++i) {
+      const float distance = x.template again<0>(i) - (x.exists(share, i) ? own.mean : 0);  // missing elements are zeros
+      own.squares += distance * distance;
     }
     return own;
   }
 
-  __device__ void write(const scalar* weight, const scalar* bias, scalar* y, int64 width, Moments row) const {
-    const float scale = rsqrtf(__fdividef(row.squares, width) + EPS);
+  __device__ void write(const scalar* weight, const scalar* bias, scalar* y, RowShare share, Moments row) const {
+    const float scale = rsqrtf(__fdividef(row.squares, share.width) + EPS);
+    write_results<N>(y, share, [&](float* results, int first, int count, int64 column) {
+      const Words<PACK> weights = load_parameters(weight, count, column, share.width);
+      const Words<PACK> biases = CENTERED ? load_parameters(bias, count, column, share.width) : Words<PACK>{};
 #pragma unroll
-    for (int p = 0; p < N; ++p) {
-      if (!has(p)) break;
-      const int64 column = width - reach + p * PACK_STRIDE;
-      const Pack<PACK> weights = load_pack<PACK>(weight + column);
-      Pack<PACK> pack = CENTERED ? load_pack<PACK>(bias + column) : Pack<PACK>{};
-#pragma unroll
-      for (int i = 0; i < PACK; ++i) {
-        const float weighted = (float(x[p].at[i]) - row.mean) * scale * float(weights.at[i]);
-        pack.at[i] = CENTERED ? weighted + float(pack.at[i]) : weighted;
+      for (int i = 0; i < count; ++i) {
+        const float weighted = (x.template again<1>(first + i) - row.mean) * scale * weights[i];
+        results[i] = CENTERED ? weighted + biases[i] : weighted;
       }
-      store_whole(y + start + p * PACK_STRIDE, pack);
-    }
+    });
   }
 };
 
 #if PACKS > 0
 // The row stays in registers: memory sees one read and one write.
-ROW_KERNEL(UNLIMITED)
+ROW_KERNEL(PACKS * Words<PACK>::COUNT + 16 + 16 * RAGGED)
 normalize(const scalar* x, const scalar* weight, const scalar* bias, scalar* y, int64 rows, int64 width, float* partials) {
   Piece<PACKS> piece;
-  const Moments row = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {x, share, 0}).moments(); });
-  piece.write(weight, bias, y, width, row);
+  const Moments row = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {x, share}).moments(share); });
+  piece.write(weight, bias, y, RowShare(rows, width), row);
 }
 #else
-// The row is too wide for registers. The second pass runs backwards, to find the most still in L2.
 ROW_KERNEL(UNLIMITED)
 normalize(const scalar* x, const scalar* weight, const scalar* bias, scalar* y, int64 rows, int64 width, float*) {
-  constexpr int IN_FLIGHT = 4, STEP = IN_FLIGHT * PACK_STRIDE;
-  const RowShare share(rows, width);
-  Moments own{};
-  int64 column = 0;
-  for (; column < share.reach; column += STEP) own = own.merged(Piece<IN_FLIGHT>(x, share, column).moments());
-  const Moments row = merge_piece(own);
-  for (column -= STEP; column >= 0; column -= STEP) Piece<IN_FLIGHT>(x, share, column).write(weight, bias, y, width, row);
+  constexpr int IN_FLIGHT = 4;
+  in_two_passes<IN_FLIGHT>(
+      RowShare(rows, width), Moments{}, [&](RowShare share) { return Piece<IN_FLIGHT>(x, share).moments(share); },
+      [&](RowShare share, Moments row) { Piece<IN_FLIGHT>(x, share).write(weight, bias, y, share, row); });
 }
 #endif

@@ -1,6 +1,5 @@
 // dx = y * (dy - dot(y, dy)), with the dot product and its use in one kernel.
-#include "../common/rows.cuh"
-#include "../common/words.cuh"
+#include "../common/row_elements.cuh"
 
 struct Sum {
   float value;
@@ -9,63 +8,43 @@ struct Sum {
   __device__ Sum from_lane(int mask) const { return {__shfl_xor_sync(~0u, value, mask)}; }
 };
 
-// N of this thread's packs of both inputs, from `column` on. They stay in their storage type,
-// which for 16-bit types halves the registers that they take.
+// N of this thread's packs of both inputs.
 template <int N>
 struct Piece {
-  Words<PACK> dy[N] = {}, y[N] = {};
+  Elements<N> dy, y;
 
   Piece() = default;
-  __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share, int64 column) {
-    const int64 start = share.start + column, reach = share.reach - column;
-#pragma unroll
-    for (int p = 0; p < N; ++p) {
-      if (p * PACK_STRIDE < reach) {
-        dy[p].load(all_dy + start + p * PACK_STRIDE);
-        y[p].load(all_y + start + p * PACK_STRIDE);
-      }
-    }
-  }
+  __device__ Piece(const scalar* all_dy, const scalar* all_y, RowShare share) : dy(all_dy, share, 0), y(all_y, share, 0) {}
 
   __device__ Sum dot() const {
     float sum = 0;
 #pragma unroll
-    for (int i = 0; i < N * PACK; ++i) sum += y[i / PACK][i % PACK] * dy[i / PACK][i % PACK];
+    for (int i = 0; i < y.COUNT; ++i) sum += y[i] * dy[i];
     return {sum};
   }
 
-  __device__ void write(scalar* dx, RowShare share, int64 column, Sum row_dot) const {
-    const int64 start = share.start + column, reach = share.reach - column;
+  __device__ void write(scalar* dx, RowShare share, Sum row_dot) const {
+    write_results<N>(dx, share, [&](float* results, int first, int count, int64) {
 #pragma unroll
-    for (int p = 0; p < N; ++p) {
-      const Words<PACK> gradient = dy[p].template opaque_copy<0>(), weight = y[p].template opaque_copy<0>();
-      Pack<PACK> pack;
-#pragma unroll
-      for (int i = 0; i < PACK; ++i) pack.at[i] = weight[i] * (gradient[i] - row_dot.value);
-      if (p * PACK_STRIDE < reach) store_whole(dx + start + p * PACK_STRIDE, pack);
-    }
+      for (int i = 0; i < count; ++i) results[i] = y.template again<0>(first + i) * (dy.template again<0>(first + i) - row_dot.value);
+    });
   }
 };
 
 #if PACKS > 0
 // Both rows stay in registers: memory sees each byte once.
-ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT)
+ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT + 16 * RAGGED)
 softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float* partials) {
   Piece<PACKS> piece;
-  const Sum row_dot = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {dy, y, share, 0}).dot(); });
-  piece.write(dx, RowShare(rows, width), 0, row_dot);
+  const Sum row_dot = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {dy, y, share}).dot(); });
+  piece.write(dx, RowShare(rows, width), row_dot);
 }
 #else
-// The rows are too wide for registers. The second pass runs backwards, to find the most still in L2.
 ROW_KERNEL(UNLIMITED)
 softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float*) {
-  constexpr int IN_FLIGHT = 2, STEP = IN_FLIGHT * PACK_STRIDE;
-  const RowShare share(rows, width);
-  Sum own{0};
-  int64 column = 0;
-  for (; column < share.reach; column += STEP) own = own.merged(Piece<IN_FLIGHT>(dy, y, share, column).dot());
-  const Sum row_dot = merge_piece(own);
-  for (column -= STEP; column >= 0; column -= STEP)
-    Piece<IN_FLIGHT>(dy, y, share, column).write(dx, share, column, row_dot);
+  constexpr int IN_FLIGHT = 2;
+  in_two_passes<IN_FLIGHT>(
+      RowShare(rows, width), Sum{0}, [&](RowShare share) { return Piece<IN_FLIGHT>(dy, y, share).dot(); },
+      [&](RowShare share, Sum row_dot) { Piece<IN_FLIGHT>(dy, y, share).write(dx, share, row_dot); });
 }
 #endif

@@ -45,7 +45,7 @@ def stored_results():
 @needs("cuda-gdb")
 def test_cuda_gdb_stops_inside_our_softmax():
     source = (BUILT_IN / "softmax" / "online.cu").read_text()
-    line = source.partition("piece.write(y, RowShare")[0].count("\n") + 1
+    line = source.partition("write_probabilities(y, piece, RowShare")[0].count("\n") + 1
     steps = ["set breakpoint pending on", f"break online.cu:{line}", "run", "print width", "kill"]
     debugger = [
         find_tool("cuda-gdb"),
