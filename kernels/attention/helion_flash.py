@@ -9,11 +9,22 @@ import torch
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
-from kernelscope.toolchain.helion import run
+from kernelscope.toolchain.helion import BY_TMA, run
 
 from .op import ATTENTION_FORWARD, without_logsumexp
 from .padding import padded_heads
 from .tiles import arranged, smallest_sizes, tiles, uses_descriptors
+
+
+def absorb(
+    scores: Tensor, values: Tensor, peak: Tensor, total: Tensor, mixed: Tensor, scale: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Online softmax: when a tile raises the peak, all that was summed before shrinks to match."""
+    new_peak = torch.maximum(peak, scores.amax(1) * scale)
+    weights = torch.exp2(scores * scale - new_peak.unsqueeze(1))
+    shrink = torch.exp2(peak - new_peak)
+    total = total * shrink + weights.sum(1)
+    return new_peak, total, hl.dot(weights.to(values.dtype), values, acc=mixed * shrink.unsqueeze(1))
 
 
 def flash_attention(
@@ -23,24 +34,26 @@ def flash_attention(
     heads, length, width = q.size()
     group = hl.specialize(heads // k.size(0))
     ln_2 = math.log(2)
-    for head, rows in hl.tile([heads, length], block_size=[1, None]):
-        queries = q[head.begin, rows, :]
+    height, step = hl.register_block_size(length), hl.register_block_size(length)
+    for head, rows in hl.tile([heads, length], block_size=[1, height]):
+        queries, kv_head = q[head.begin, rows, :], head.begin // group
         peak = hl.full([rows], -math.inf, dtype=torch.float32)
         total = hl.zeros([rows], dtype=torch.float32)
         mixed = hl.zeros([rows, width], dtype=torch.float32)
-        for keys in hl.tile(rows.end if causal else length):
-            scores = hl.dot(queries, k[head.begin // group, keys, :].T, out_dtype=torch.float32)
+
+        # Most tiles are wholly visible. They are indexed by hand, or Helion would mask each of them.
+        unmasked = (rows.begin if causal else tokens) // step * step
+        for first in hl.grid(0, unmasked, step):
+            whole = first + hl.arange(step)
+            scores = hl.dot(queries, k[kv_head, whole, :].T, out_dtype=torch.float32)
+            peak, total, mixed = absorb(scores, v[kv_head, whole, :], peak, total, mixed, scale)
+
+        # The rest cross the diagonal, or the end of the sequence.
+        for keys in hl.tile(unmasked, rows.end if causal else tokens, block_size=step):
+            last_scores = hl.dot(queries, k[kv_head, keys, :].T, out_dtype=torch.float32)
             if causal:
-                scores = torch.where(keys.index[None, :] <= rows.index[:, None], scores, -math.inf)
-            elif tokens < length:
-                scores = torch.where(keys.index[None, :] < tokens, scores, -math.inf)
-            # Online softmax: when a tile raises the peak, all that was summed before shrinks to match.
-            new_peak = torch.maximum(peak, scores.amax(1) * scale)
-            weights = torch.exp2(scores * scale - new_peak[:, None])
-            shrink = torch.exp2(peak - new_peak)
-            total = total * shrink + weights.sum(1)
-            mixed = hl.dot(weights.to(v.dtype), v[head.begin // group, keys, :], acc=mixed * shrink[:, None])
-            peak = new_peak
+                last_scores = torch.where(keys.index[None, :] <= rows.index[:, None], last_scores, -math.inf)
+            peak, total, mixed = absorb(last_scores, v[kv_head, keys, :], peak, total, mixed, scale)
         out[head.begin, rows, :] = (mixed * (1 / total)[:, None]).to(out.dtype)
         if logsumexp is not None:
             logsumexp[head.begin, rows] = (peak + torch.log2(total)) * ln_2
@@ -54,7 +67,7 @@ attention_tf32 = helion.kernel(flash_attention, dot_precision="tf32")
 def configured(problem: Problem, own: int, step: int, warps: int, stages: int) -> Config:
     config: Config = {"block_sizes": [own, step], "num_warps": warps, "num_stages": stages}
     config["loop_orders"] = [[1, 0]]  # a head at a time, so that its keys and values stay in L2
-    return config | ({"indexing": "tensor_descriptor"} if uses_descriptors(problem) else {})
+    return config | (BY_TMA if uses_descriptors(problem) else {})
 
 
 def candidates(problem: Problem) -> list[Config]:

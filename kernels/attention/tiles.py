@@ -18,17 +18,11 @@ class Tile(NamedTuple):
     stages: int
 
 
-# By the largest head that they suit. A small head spends as long on exp as on products, so it wants
-# several blocks on an SM, one's softmax beside another's products. A large head wants the largest tile.
+# By the largest head that they suit. Neither compiler overlaps a program's softmax with its products,
+# so an SM wants several small programs: one's softmax then runs beside another's products.
 FOR_16_BITS = {
-    64: [Tile(128, 64, 8, 3), Tile(128, 128, 4, 3), Tile(64, 128, 4, 3), Tile(64, 64, 4, 3)],
-    128: [
-        Tile(128, 128, 8, 3),
-        Tile(128, 64, 8, 2),
-        Tile(128, 64, 8, 3),
-        Tile(64, 64, 4, 2),
-        Tile(64, 64, 4, 3),
-    ],
+    64: [Tile(64, 128, 4, 3), Tile(128, 128, 4, 3), Tile(128, 64, 8, 3), Tile(64, 64, 4, 3)],
+    128: [Tile(64, 64, 4, 3), Tile(128, 128, 8, 3), Tile(128, 64, 8, 2), Tile(64, 64, 4, 2)],
     256: [Tile(128, 64, 8, 2), Tile(64, 32, 4, 2)],
 }
 FOR_TF32 = {

@@ -34,7 +34,7 @@ def shared_bytes(problem: Problem, stages: int) -> int:
 
 def candidates(problem: Problem) -> list[Config]:
     require_hopper(problem)
-    return [{"stages": n} for n in (2, 3) if shared_bytes(problem, n) <= problem.target.shared_memory_bytes]
+    return [{"stages": n} for n in (3, 2) if shared_bytes(problem, n) <= problem.target.shared_memory_bytes]
 
 
 @kernel(ATTENTION_BACKWARD, candidates)

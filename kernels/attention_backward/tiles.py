@@ -16,7 +16,7 @@ class Tile(NamedTuple):
 
 # By the largest head that they suit. A program holds the sums for dk and dv, and two tiles of scores.
 FOR_16_BITS = {
-    64: [Tile(128, 64, 8, 3), Tile(64, 64, 4, 3), Tile(128, 32, 4, 3)],
+    64: [Tile(64, 64, 4, 3), Tile(128, 64, 8, 3), Tile(128, 32, 4, 3)],
     128: [Tile(128, 64, 8, 3), Tile(128, 32, 8, 3), Tile(128, 32, 8, 2), Tile(64, 32, 4, 2)],
     256: [Tile(32, 32, 8, 2), Tile(32, 16, 8, 1)],
 }
