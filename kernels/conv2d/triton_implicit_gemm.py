@@ -23,12 +23,12 @@ def implicit_gemm(
     pixel = tile // across * PIXELS + tl.arange(0, PIXELS)[:, None]
     filter_ = tile % across * FILTERS + tl.arange(0, FILTERS)[None, :]
 
-    # Pixels and filters past the end repeat the last one, which spares the loop two masks.
+    # Pixels past the end repeat the last one, which spares the loop a mask. Filters must stay contiguous.
     source = tl.minimum(pixel, pixels - 1)
     top = (source // Q % P * STRIDE - PADDING).to(tl.int32)
     left = (source % Q * STRIDE - PADDING).to(tl.int32)
     patches = x + ((source // (P * Q) * H + top) * W + left) * C
-    filters = w + tl.minimum(filter_, K - 1) * W_STRIDES[1]
+    filters, is_filter = w + filter_ * W_STRIDES[1], (filter_ < K) | (K % FILTERS == 0)
 
     total = tl.zeros((PIXELS, FILTERS), tl.float32)
     for done in range(0, R * S * C, DEPTH):
@@ -38,7 +38,9 @@ def implicit_gemm(
         row, column = top + down, left + along // C
         inside = (row.to(tl.uint32) < H) & (column.to(tl.uint32) < W)  # unsigned, so negatives fail too
         patch_tile = tl.load(patches + (down.to(INDEX) * (W * C) + along), inside & exists[None, :], other=0)
-        filter_tile = tl.load(filters + depth[:, None].to(INDEX) * W_STRIDES[0], exists[:, None], other=0)
+        filter_tile = tl.load(
+            filters + depth[:, None].to(INDEX) * W_STRIDES[0], exists[:, None] & is_filter, other=0
+        )
         total = tl.dot(patch_tile, filter_tile, total, input_precision=PRECISION)
     tl.store(out + pixel * K + filter_, total, (pixel < pixels) & (filter_ < K))
 
