@@ -6,14 +6,16 @@ import torch
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
-from kernelscope.toolchain.helion import run
+from kernelscope.toolchain.helion import BY_TMA, run
 
 from ..common.helion_shares import in_shares, repeated_if_single
 from ..matmul.helion_tiled import PERSISTENT
 from ..matmul.op import has_contiguous_lines
 from . import plan
 from .op import SCALED_MM, SLICE
-from .plan import Factor, factors, is_persistent, is_swapped
+from .plan import Factor, factors, is_swapped
+
+STYLES: dict[str, Config] = {"pointers": {}, "tma": BY_TMA, "persistent": BY_TMA | PERSISTENT}
 
 
 @helion.kernel
@@ -38,7 +40,8 @@ def multiply_tiles(
 
 def candidates(problem: Problem) -> list[Config]:
     """Promoted by hand, a tile in two parts spills, and Helion cannot ask Triton to promote."""
-    return [config for config in plan.candidates(problem) if config["parts"] == 1]
+    whole = [config for config in plan.candidates(problem) if config["parts"] == 1]
+    return sorted(whole, key=lambda config: config["style"] != "pointers")
 
 
 @kernel(SCALED_MM, candidates, has_contiguous_lines)
@@ -49,8 +52,7 @@ def scaled_mm(
     left, length = Factor(*map(repeated_if_single, left)), ceil_div(k, config["splits"] * SLICE) * SLICE
     settings: Config = {"block_sizes": [config["rows"], config["columns"], SLICE], "l2_groupings": [8]}
     settings |= {"num_warps": config["warps"], "num_stages": config["stages"]}
-    if is_persistent(problem, config):
-        settings |= PERSISTENT | {"indexing": "tensor_descriptor"}
+    settings |= STYLES[config["style"]]
 
     def multiply(sums: Tensor) -> None:
         sides = (*right, *left, sums.mT) if is_swapped(problem) else (*left, *right, sums)

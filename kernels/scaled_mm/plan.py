@@ -39,34 +39,37 @@ def tile_count(problem: Problem, config: Config) -> int:
 def candidates(problem: Problem) -> list[Config]:
     """A tile has `parts` of `rows` by `columns`. They are multiplied in turn, so that the registers need
     room for only one part's unpromoted sum. `splits` programs share the tile's K.
+
+    A program's tensor cores idle while it promotes, so an SM wants several programs: `per_sm`.
+    Their `style` is to load by "pointers" or by the "tma", or to do the latter and be "persistent".
     """
     if problem.target.capability < ADA:
         raise Unsupported("fp8 tensor cores need sm_89 or newer")
     (m, k, n), target = problem.shape, problem.target
 
-    def config(parts: int, rows: int, columns: int, warps: int, per_sm: int) -> Config:
+    def config(
+        parts: int, rows: int, columns: int, warps: int, per_sm: int, style: str = "pointers"
+    ) -> Config:
         tile = {"parts": parts, "rows": rows, "columns": columns, "warps": warps}
-        room = target.shared_memory_bytes // per_sm - is_persistent(problem, tile) * RESULT_BYTES
+        room = (target.shared_memory_bytes - (style == "persistent") * RESULT_BYTES) // per_sm
         splits = min(per_sm * target.sm_count // tile_count(problem, tile), k // (FEWEST_SLICES * SLICE))
+        splits = max(1, splits) if per_sm > 1 and style == "pointers" else 1
         stages = min(6, room // ((parts * rows + columns) * SLICE))
-        return tile | {"stages": stages, "splits": max(1, splits) if per_sm > 1 else 1}
+        return tile | {"per_sm": per_sm, "style": style, "stages": stages, "splits": splits}
 
-    def duration(tile: Config) -> float:
-        """A tile of twice the size takes a little less than twice the time."""
-        return ceil_div(tile_count(problem, tile), target.sm_count) * tile["parts"] ** 0.8
+    def fills(tile: Config, waves: float) -> bool:
+        return tile_count(problem, tile) >= waves * tile["per_sm"] * target.sm_count
 
     if is_swapped(problem):
         columns = max(16, next_power_of_2(m))
-        small = [config(1, rows, columns, 4, per_sm) for rows, per_sm in ((64, 2), (64, 3), (128, 2))]
+        small = [config(1, rows, columns, 4, per_sm) for rows, per_sm in ((64, 3), (64, 2), (128, 2))]
         return [tile for tile in small if tile["stages"] > 1]
-    large = [config(1, 128, 128, 8, per_sm=1)]
-    if is_persistent(problem, large[0]) and n % 16 == 0:  # the narrow stores of a ragged C would spill
-        large.append(config(2, 128, 128, 8, per_sm=1))
-    filling = [tile for tile in large if tile_count(problem, tile) >= 0.6 * target.sm_count]
-    return [*sorted(filling, key=duration), config(1, 64, 128 if target.is_hopper else 64, 4, per_sm=2)]
-
-
-def is_persistent(problem: Problem, config: Config) -> bool:
-    """Large tiles get a program for each SM, which the TMA feeds, where there is room for enough stages."""
-    target = problem.target
-    return config["warps"] > 4 and target.has_clusters and target.shared_memory_bytes > 200 << 10
+    for_any_size = config(1, 64, 128 if target.is_hopper else 64, 4, per_sm=2)
+    if not target.has_clusters or target.shared_memory_bytes < 200 << 10:
+        large = config(1, 128, 128, 8, per_sm=1)
+        return [large, for_any_size] if fills(large, 0.6) else [for_any_size]
+    by_tma = [config(1, 64, 128, 4, per_sm=3, style="tma")]
+    if n % 16 == 0:  # the narrow stores of a ragged C would spill
+        by_tma.insert(0, config(2, 64, 128, 4, per_sm=2, style="persistent"))
+    filling = [tile for tile in by_tma if fills(tile, 1.2)]
+    return [*filling, for_any_size, config(1, 128, 128, 8, per_sm=1, style="persistent")]

@@ -12,7 +12,7 @@ from ..matmul.op import has_contiguous_lines
 from ..matmul.triton_tiled import add_splits, halves, locate
 from . import op
 from .op import ADA, SCALED_MM
-from .plan import candidates, factors, is_persistent, is_swapped, tile_count
+from .plan import candidates, factors, is_swapped, tile_count
 
 SLICE = tl.constexpr(op.SLICE)
 
@@ -65,12 +65,12 @@ def multiply_tiles(
     a: tl.tensor, b: tl.tensor, scale_a: tl.tensor, scale_b: tl.tensor, c: tl.tensor, c_strides: tl.tuple,
     m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,
     PARTS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, SPLITS: tl.constexpr,
-    BY_TMA: tl.constexpr, ON_ADA: tl.constexpr,
+    BY_TMA: tl.constexpr, PERSISTENT: tl.constexpr, ON_ADA: tl.constexpr,
 ) -> None:  # fmt: skip
     """c = a @ b.T. SPLITS programs take turns along a tile's K, and each stores its sum."""
     split = tl.program_id(1) if SPLITS > 1 else 0
     c += split * c_strides[2]
-    for tile in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=BY_TMA):
+    for tile in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=PERSISTENT):
         _, top, left = locate(tile, m, n, PARTS * ROWS, COLUMNS)
         upper, lower = tl.zeros((ROWS, COLUMNS), tl.float32), tl.zeros((ROWS, COLUMNS), tl.float32)
         for depth in range(split * SLICE, k, SPLITS * SLICE):
@@ -89,17 +89,19 @@ def multiply_tiles(
 def scaled_mm(
     a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, c: Tensor, problem: Problem, config: Config
 ) -> None:
-    (m, _, n), splits, by_tma = problem.shape, config["splits"], is_persistent(problem, config)
+    (m, _, n), splits = problem.shape, config["splits"]
+    by_tma, is_persistent = config["style"] != "pointers", config["style"] == "persistent"
     sums = c.new_empty((m, splits, n), dtype=torch.float32) if splits > 1 else c[:, None]
     (left, right), out = factors(a, b, scale_a, scale_b), sums.mT
     if is_swapped(problem):
         left, right, out = right, left, out.transpose(0, 1)
     sides = (left.rows, config["rows"]), (right.rows, config["columns"])
     count = tile_count(problem, config)
-    multiply_tiles[(min(count, problem.target.sm_count) if by_tma else count, splits)](
+    programs = min(count, config["per_sm"] * problem.target.sm_count) if is_persistent else count
+    multiply_tiles[(programs, splits)](
         *(TensorDescriptor.from_tensor(x, [rows, op.SLICE]) if by_tma else x for x, rows in sides),
         *(left.scales, right.scales, out, out.stride(), *left.rows.shape, len(right.rows), count),
-        *(config["parts"], config["rows"], config["columns"], splits, by_tma),
+        *(config["parts"], config["rows"], config["columns"], splits, by_tma, is_persistent),
         ON_ADA=problem.target.capability == ADA,
         num_warps=config["warps"],
         num_stages=config["stages"],
