@@ -51,12 +51,12 @@ def cross_entropy_in_pieces(
         start = (hl.zeros([], dtype=torch.int64) + row.begin) * classes
         # Places count from the 16-byte boundary before the row, whose first element is at `first`.
         offsets, first = start // pack * pack + places.index, (start % pack).to(torch.int32)
-        values = hl.load(
-            logits, [offsets], extra_mask=places.index < (first + classes + pack - 1) // pack * pack
-        )
-        values = torch.where(
-            (places.index >= first) & (places.index < first + classes), values.float(), -math.inf
-        )
+        end = first + classes
+        loaded = hl.load(logits, [offsets], extra_mask=places.index < (end + pack - 1) // pack * pack)
+        if (first > places.begin) | (end < places.begin + piece):  # the others have no element to hide
+            values = torch.where((places.index >= first) & (places.index < end), loaded.float(), -math.inf)
+        else:
+            values = loaded.float()
         peak = values.amax(0).clamp(min=-3.4028234e38)  # so that a masked piece gives exp(-inf), not exp(NaN)
         weights = exp(values - peak)
         hl.atomic_xchg(partials, [row.begin, places.id, slice(None)], hl.join(peak, weights.sum(0)))
@@ -75,18 +75,16 @@ def cross_entropy_in_pieces(
         ignored, is_class = wanted == ignore_index, (wanted >= 0) & (wanted < classes)
         target = torch.where(is_class, wanted, 0).to(torch.int32)
         total = torch.where(is_class, total, math.nan)
-        in_body = (places.index >= (first + pack - 1) // pack * pack) & (
-            places.index < (first + classes) // pack * pack
-        )
-        body = gradient(weights * (exp(peak - top) / total), places.index == first + target, ignored)
+        in_body = (places.index >= (first + pack - 1) // pack * pack) & (places.index < end // pack * pack)
+        body = weights * (exp(peak - top) / total)
+        if ignored | ((first + target) // piece == places.id):  # most pieces hold no target
+            body = gradient(body, places.index == first + target, ignored)
         hl.store(d_logits, [offsets], body.to(d_logits.dtype), extra_mask=in_body)
         if places.begin == 0:
             losses[row.begin] = torch.where(ignored, 0.0, top - logits[start + target].float() + total.log())
             if classes % pack != 0:  # the elements that share 16 bytes with another row
                 lane = hl.arange(2 * pack)
-                column = torch.where(
-                    lane < pack, lane, (first + classes) // pack * pack - first + lane - pack
-                )
+                column = torch.where(lane < pack, lane, end // pack * pack - first + lane - pack)
                 in_ends = torch.where(lane < pack, lane < (pack - first) % pack, column < classes)
                 at_ends = hl.load(logits, [start + column], extra_mask=in_ends).float()
                 ends = gradient(exp(at_ends - top) / total, column == target, ignored)
@@ -120,7 +118,11 @@ def candidates(problem: Problem) -> list[Config]:
         {"block_sizes": [tile.rows, tile.columns, tile.columns], "num_warps": tile.warps}
         for tile in tiles(problem, inputs=1)
     ]
-    return piece_configs(problem, inputs=1, realigns=True) + two_passes
+    pieces = piece_configs(problem, inputs=1, realigns=True)
+    # Helion cannot cap these programs' registers, so it does better with only 32 logits for each thread.
+    sizes = sorted({config["piece"] for config in pieces}) if problem.itemsize == 2 else []
+    light = [{"piece": size, "num_warps": size // 1024} for size in sizes]
+    return light + [config for config in pieces if config not in light] + two_passes
 
 
 @kernel(CROSS_ENTROPY, candidates)

@@ -15,6 +15,13 @@ from ..common.triton_rows import configs, locate
 from ..softmax.triton_online import LOWEST, weigh_row
 from .op import CROSS_ENTROPY
 
+# Left alone, ptxas takes so many registers that an SM holds too few pieces.
+FOR_16_BITS = [
+    {"piece": 4096, "num_warps": 4, "registers": 64},
+    {"piece": 8192, "num_warps": 4, "registers": 96},
+    {"piece": 4096, "num_warps": 2, "registers": 128},
+]
+
 
 @triton.jit
 def read_target(
@@ -92,7 +99,10 @@ def cross_entropy_in_two_passes(
 
 
 def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=1, realigns=True) + configs(problem, inputs=1)
+    pieces = piece_configs(problem, inputs=1, realigns=True)
+    usable = {config["piece"] for config in pieces if problem.itemsize == 2}
+    capped = [config for config in FOR_16_BITS if config["piece"] in usable]
+    return capped + pieces + configs(problem, inputs=1)
 
 
 @kernel(CROSS_ENTROPY, candidates)
