@@ -1,7 +1,5 @@
 """C = A @ B in tiles, on operands with the strides that they have. On Hopper the TMA feeds it."""
 
-import math
-
 import helion
 import helion.language as hl
 import torch
@@ -15,7 +13,7 @@ from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descripto
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
 from .split_helion import multiply_in_splits
-from .tiling import has_ragged_operand
+from .tiling import tile_count
 
 IN_BANDS: Config = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # of 8 tile rows, a matrix at a time
 # Flattening lets the next tile's loads overlap this tile's stores.
@@ -71,21 +69,16 @@ def copy(source: Tensor, to: Tensor) -> None:
     run(copy_tiles, {"block_sizes": tile, "loop_orders": [[2, 1, 0]]}, source, to)
 
 
-def is_brief(problem: Problem, tile: Tile) -> bool:
-    """Helion makes its descriptors on the GPU, which takes as long as a small product does by pointers."""
-    is_small = math.prod(problem.shape) < 2**30 and tile.m * tile.n <= 64 * 64
-    return is_small and problem.itemsize == 2 and not has_ragged_operand(problem)
-
-
 def candidates(problem: Problem) -> list[Config]:
     def config(tile: Tile) -> Config:
         sizes = [tile.m, tile.n, tile.k_bytes // problem.itemsize]
         return {"block_sizes": sizes, "num_warps": tile.warps, "num_stages": tile.stages}
 
     def style(tile: Tile) -> Config:
-        if not uses_descriptors(problem) or is_brief(problem, tile):
+        if not uses_descriptors(problem):
             return IN_BANDS
-        persistent = PERSISTENT if fits(problem, tile, store_pieces=1) else {}
+        has_next_tile = tile_count(problem, tile.m, tile.n) > problem.target.sm_count
+        persistent = PERSISTENT if has_next_tile and fits(problem, tile, store_pieces=1) else {}
         return IN_BANDS | BY_TMA | persistent
 
     split = split_tiles(problem)

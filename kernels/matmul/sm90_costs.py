@@ -9,16 +9,17 @@ from kernelscope.kernel import ceil_div
 from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, Tiling
 from .tiling import is_aligned
 
-L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 13000, 2950
-PRODUCTS_PER_COLUMN, LATENCY = 1.23, 1610  # of a slab in one step, and of a stage
-CLUSTER_START, TILE_START, BLOCK_START = 213, 706, 26800
-STORE_PER_RESULT, SUM_PER_RESULT = 0.0222, 0.221
+L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 12100, 2970
+PRODUCTS_PER_COLUMN, LATENCY = 1.23, 1620  # of a slab in one step, and of a stage
+CLUSTER_START, TILE_START, BLOCK_START = 259, 697, 24600
+STORE_PER_RESULT, SUM_PER_RESULT = 0.023, 0.221
 # Times as long:
-TALL_PRODUCTS = 1.03  # where a consumer has two slabs
-SPLIT_STEP = 1.15
-MISALIGNED_LOADS = 2.23  # where a box of B straddles cache lines
-MISALIGNED_STORES, RAGGED_STORES = 1.55, 4.2  # where a tile of C does, and where the TMA cannot store it
-OVERLAPPED_STORES = 0.598
+TALL_PRODUCTS = 1.023  # where a consumer has two slabs
+SWAPPED_PRODUCTS = 1.015
+SPLIT_STEP = 1.17
+MISALIGNED_LOADS = 1.94  # where a box of B straddles cache lines
+MISALIGNED_STORES, RAGGED_STORES = 1.59, 4.1  # where a tile of C does, and where the TMA cannot store it
+OVERLAPPED_STORES = 0.6
 
 
 def estimated_ns(tiling: Tiling) -> float:
@@ -36,8 +37,9 @@ def estimated_ns(tiling: Tiling) -> float:
 def _step_ns(tiling: Tiling) -> float:
     """A step along K waits for the slowest of three: its products, its loads from L2, and their latency."""
     (m, n), slabs = tiling.sizes, tiling.tile_m // SLAB_ROWS
-    products = (
-        slabs * tiling.tile_n * PRODUCTS_PER_COLUMN * (TALL_PRODUCTS if slabs > tiling.consumers else 1)
+    products = slabs * tiling.tile_n * PRODUCTS_PER_COLUMN
+    products *= (TALL_PRODUCTS if slabs > tiling.consumers else 1) * (
+        SWAPPED_PRODUCTS if tiling.swapped else 1
     )
     rows_of_b: float = min(n, tiling.rows_of_b)
     if not tiling.has_k_contiguous[1] and tiling.tile_n % BOX_COLUMNS:

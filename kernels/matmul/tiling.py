@@ -27,10 +27,6 @@ def contiguous_lengths(problem: Problem) -> tuple[int, int]:
     return m if layout(problem)[0] == "t" else k, k if layout(problem)[1] == "t" else n
 
 
-def has_ragged_operand(problem: Problem) -> bool:
-    return not all(is_aligned(problem, length) for length in contiguous_lengths(problem))
-
-
 def can_use_tma(problem: Problem) -> bool:
     """A ragged operand is first copied into padded rows, unless one tile is all that reads it."""
     _, m, k, n = problem.shape
