@@ -7,12 +7,13 @@
 constexpr int CONSUMER_WARPS = CONSUMERS * WARPGROUP / WARP, BLOCK_ROWS = CONSUMERS * WARPGROUP_ROWS;
 
 // The barriers of a ring of buffers. Both sides count the tiles that have passed, and tile n lies in slot n % SLOTS.
-template <int SLOTS>
+// A lane that reads a slot itself, and not through wgmma, must also release it itself: those are RELEASING_LANES.
+template <int SLOTS, int RELEASING_LANES = 1>
 struct Ring {
   Barrier full[SLOTS], empty[SLOTS];
 
   __device__ void init() {
-    for (int slot = 0; slot < SLOTS; ++slot) full[slot].init(1), empty[slot].init(CONSUMER_WARPS);
+    for (int slot = 0; slot < SLOTS; ++slot) full[slot].init(1), empty[slot].init(CONSUMER_WARPS * RELEASING_LANES);
     publish_to_tma();
   }
 
@@ -26,7 +27,7 @@ struct Ring {
   // These two are for every consumer warp to call.
   __device__ void wait(unsigned n) { full[n % SLOTS].wait(n / SLOTS % 2); }
   __device__ void release(unsigned n) {
-    if (lane() == 0) empty[n % SLOTS].arrive();
+    if (lane() < RELEASING_LANES) empty[n % SLOTS].arrive();
   }
 };
 

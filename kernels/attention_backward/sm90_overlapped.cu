@@ -23,7 +23,7 @@ struct Shared {
   Outbox outboxes[CONSUMER_WARPS];
   Statistics<QUERIES> statistics[STAGES];
   Ring<1> k_ring, v_ring;
-  Ring<STAGES> ring;
+  Ring<STAGES, WARP> ring;
 };
 static_assert(sizeof(Shared) <= SHARED_BYTES);
 
@@ -34,7 +34,8 @@ __device__ inline void start_dq(Accumulator<SQUARE>& total, const Boxes<BLOCK_RO
   const auto b = describe(k.at[square_left(warpgroup) / BOX_COLUMNS], k.BOX_BYTES);
   begin_wgmmas();
 #pragma unroll
-  for (int key = 0; key < BLOCK_ROWS; key += 16) wgmma_transposed(total.at, a + d_scores.offset(key, 0), b + k.offset(key, 0), key > 0);
+  for (int key = 0; key < BLOCK_ROWS; key += 16)
+    wgmma_transposed(total.at, a + d_scores.offset(key, 0), b + k.offset(key, 0), key > 0);
   commit_wgmmas();
 }
 

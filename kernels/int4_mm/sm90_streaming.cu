@@ -2,6 +2,7 @@
 //
 // It computes the transpose: the weights are then the operand that wgmma takes from registers, where they are
 // dequantised, and the tokens are its columns. The rest is the GEMM's split kernel, with a group of K in each stage.
+#define RELEASING_LANES WARP
 #include "../matmul/sm90_cluster_sum.cuh"
 #include "levels.cuh"
 
@@ -16,7 +17,8 @@ struct alignas(SWIZZLE_BYTES) Stage {
 
 // total += a @ b, with a in registers. They are paired only so that the accumulators keep their numbers.
 __device__ inline void wgmma_from_registers(float (&total)[ACCUMULATORS], const unsigned* a, unsigned long long b) {
-  auto first = __builtin_bit_cast(unsigned long long, uint2{a[0], a[1]}), second = __builtin_bit_cast(unsigned long long, uint2{a[2], a[3]});
+  auto first = __builtin_bit_cast(unsigned long long, uint2{a[0], a[1]});
+  auto second = __builtin_bit_cast(unsigned long long, uint2{a[2], a[3]});
   asm volatile("{ .reg .b32 a<4>; mov.b64 {a0, a1}, %0; mov.b64 {a2, a3}, %1;\n"
                "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) "k16.f32.bf16.bf16"
                " {" JOIN(REGISTERS_, TILE_N) "}, {a0, a1, a2, a3}, %2, 1, 1, 1, 0; }"
@@ -35,7 +37,8 @@ struct Levels {
   __device__ unsigned weights(int i) const {
     const auto biased = __builtin_bit_cast(__nv_bfloat162_raw, biased_pair((&words.x)[i / 4], i % 4));
     const __nv_bfloat162 steps = __hsub2(biased, __float2bfloat162_rn(BIAS));
-    return __builtin_bit_cast(unsigned, __nv_bfloat162_raw(__hfma2(steps, __low2bfloat162(scale_and_zero), __high2bfloat162(scale_and_zero))));
+    const __nv_bfloat162_raw pair = __hfma2(steps, __low2bfloat162(scale_and_zero), __high2bfloat162(scale_and_zero));
+    return __builtin_bit_cast(unsigned, pair);
   }
 };
 

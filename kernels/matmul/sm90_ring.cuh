@@ -4,7 +4,13 @@
 #include "sm90_tile.cuh"
 #include "sm90_tma.cuh"
 
+// A lane that reads a stage itself, and not through wgmma, must also release it itself.
+#ifndef RELEASING_LANES
+#define RELEASING_LANES 1
+#endif
+
 constexpr int CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N;
+static_assert(CLUSTER_BLOCKS == 1 || RELEASING_LANES == 1);
 
 __device__ inline unsigned row_in_cluster(unsigned block = blockIdx.x) { return block % CLUSTER_M; }
 __device__ inline unsigned column_in_cluster(unsigned block = blockIdx.x) { return block / CLUSTER_M % CLUSTER_N; }
@@ -25,7 +31,7 @@ struct Ring {
   __device__ void init() {
     if (threadIdx.x < STAGES) {
       full[threadIdx.x].init(1);
-      empty[threadIdx.x].init((CLUSTER_M + CLUSTER_N - 1) * CONSUMER_WARPS);
+      empty[threadIdx.x].init((CLUSTER_M + CLUSTER_N - 1) * CONSUMER_WARPS * RELEASING_LANES);
       publish_barriers();
     }
     if constexpr (CLUSTER_BLOCKS > 1) sync_cluster();
@@ -45,7 +51,7 @@ struct Ring {
   __device__ void release(int stage) {
     const int lane = threadIdx.x % WARP;
     if constexpr (CLUSTER_BLOCKS == 1) {
-      if (lane == 0) empty[stage].arrive();
+      if (lane < RELEASING_LANES) empty[stage].arrive();
     } else if (lane < CLUSTER_BLOCKS && (row_in_cluster(lane) == row_in_cluster() || column_in_cluster(lane) == column_in_cluster())) {
       empty[stage].arrive_in(lane);
     }
