@@ -23,6 +23,8 @@ def sanitizer_command(tool: str) -> list[str]:
     # PyTorch and the bindings probe for driver functions, and each miss would count as an error.
     options = ["--report-api-errors=no", "--show-backtrace=device", "--print-limit=10"]
     options += ["--padding=4096"] * (tool == "memcheck")  # or the next tensor may begin where this one ends
+    # It objects to cuDNN's attention, which makes attention_backward's inputs.
+    options += ["--kernel-name-exclude", "kns=cudnn_generated"] * (tool == "racecheck")
     return [program, f"--tool={tool}", f"--error-exitcode={FINDINGS_STATUS}", *options]
 
 
