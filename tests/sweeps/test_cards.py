@@ -2,10 +2,12 @@
 
 import os
 import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from arena import submission
+from arena import submission, write
 from command import QUICK
 
 from kernelscope.devices import discovery
@@ -13,6 +15,7 @@ from kernelscope.storage.journal import Journal
 from kernelscope.sweep import local
 from kernelscope.sweep.local import run_on_gpus
 from kernelscope.sweep.planning import make_plan
+from kernelscope.sweep.workers.supervisor import Worker
 
 # Stands in for ncu: it notes that it was started, does what the test asks, and runs the program.
 FAKE_NCU = """#!/bin/sh
@@ -79,20 +82,38 @@ def test_a_lack_of_permission_is_met_once_and_explained(monkeypatch):
     assert all(r.timing and "NVreg_RestrictProfilingToAdminUsers=0" in r.profile_note for r in results)
 
 
-@pytest.mark.parametrize(("dies", "starts"), [(False, 1), (True, 2)])
-def test_a_profiler_that_got_ready_during_compiling_is_used_if_it_lives(monkeypatch, dies, starts):
-    def get_ready(gpu, tasks, stop, later_workers):
-        _, under_ncu = later_workers()
-        under_ncu.run("kernelscope.sweep.workers.jobs:import_languages", {"triton"})
-        if dies:
-            under_ncu.close()
-
-    monkeypatch.setattr(local, "precompile", get_ready)
-    submission("mine", "return data[0] + data[1]")
-    install_ncu(monkeypatch)
+@pytest.mark.parametrize(
+    ("first_time", "starts"), [("", 1), ("[ -e died ] || { touch died; exit 1; }", 2)], ids=["lives", "dies"]
+)
+def test_a_profiler_that_started_during_compiling_is_used_if_it_lives(monkeypatch, first_time, starts):
+    monkeypatch.setattr(local, "precompile", lambda gpu, tasks, stop, meanwhile: meanwhile())
+    submission("mine", "assert os.path.exists('ncu_calls')\nreturn data[0] + data[1]", "import os")
+    install_ncu(monkeypatch, first_time)
     results = run(1, "ncu=sections", "shape=[8]")
     assert len(Path("ncu_calls").read_text().splitlines()) == starts
     assert all("under the profiler" in result.profile_note for result in results)  # which a CPU lacks
+
+
+def test_a_worker_that_starts_early_opens_its_device_only_for_a_job(monkeypatch):
+    write(
+        "watching.py",
+        """
+        from pathlib import Path
+        from kernelscope.devices import cpu
+
+        backend = cpu.backend
+        cpu.backend = lambda: (Path("opened").touch(), backend())[1]
+        Path("imported").touch()
+        """,
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+    with closing(Worker(discovery.cpu(), threading.Event(), early_imports=["watching"])) as worker:
+        while worker.is_alive and not Path("imported").exists():
+            time.sleep(0.05)
+        time.sleep(0.5)
+        assert not Path("opened").exists()
+        worker.run("kernelscope.sweep.workers.jobs:import_modules", [])
+        assert Path("opened").exists()
 
 
 def test_the_profilers_caps_cost_only_the_counters(monkeypatch):

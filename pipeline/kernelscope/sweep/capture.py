@@ -3,7 +3,7 @@
 import re
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,10 +36,14 @@ def _replay_task(task: Task, results: dict[str, Result]) -> tuple[str, Task]:
 class NcuProcess:
     """A worker under ncu, and the report that it writes."""
 
-    def __init__(self, ncu: str, config: NcuConfig, gpu: Gpu, stop: threading.Event) -> None:
+    def __init__(
+        self, ncu: str, config: NcuConfig, gpu: Gpu, stop: threading.Event, early_imports: Sequence[str] = ()
+    ) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self.report = Path(self._folder.name, "capture.ncu-rep")
-        self.worker = Worker(gpu, stop, capture_command(ncu, config, self.report))
+        self.worker = Worker(
+            gpu, stop, capture_command(ncu, config, self.report), early_imports=early_imports
+        )
 
     def close(self) -> None:
         self.worker.close()
@@ -80,12 +84,10 @@ class Profiler:
                 )
         return bool(_waiting(workload))
 
-    def stand_by(self, gpu: Gpu) -> list[Worker]:
-        """Starts the process for this GPU's next capture, if there can be one. Until then it is idle."""
-        if not (self.ncu and self.config.enabled) or self.obstacle:
-            return []
-        self._standing_by[gpu.uuid] = process = NcuProcess(self.ncu, self.config, gpu, self.stop)
-        return [process.worker]
+    def stand_by(self, gpu: Gpu, modules: Sequence[str]) -> None:
+        """Starts the process for this GPU's next capture, if there can be one, and has it import these."""
+        if self.ncu and self.config.enabled and not self.obstacle:
+            self._standing_by[gpu.uuid] = NcuProcess(self.ncu, self.config, gpu, self.stop, modules)
 
     def stand_down(self, gpu: Gpu) -> None:
         if process := self._standing_by.pop(gpu.uuid, None):

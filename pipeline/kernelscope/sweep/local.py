@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 from kernelscope.devices.discovery import Gpu
 from kernelscope.records import Workload
@@ -12,7 +13,8 @@ from kernelscope.sweep.capture import Profiler
 from kernelscope.sweep.lane import Lane, Runner, Todo
 from kernelscope.sweep.precompile import precompile
 from kernelscope.sweep.settings import Settings
-from kernelscope.sweep.workers.supervisor import Stopped
+from kernelscope.sweep.tasks import Task
+from kernelscope.sweep.workers.supervisor import Stopped, WorkerLost
 
 
 def run_on_gpus(
@@ -39,7 +41,7 @@ def run_on_gpus(
                 if unmeasured:
                     runner.worker  # noqa: B018 - it starts up while the others compile
                 with compiled[name]:
-                    precompile(gpu, unmeasured, stop, lambda: [runner.worker, *profiler.stand_by(gpu)])
+                    precompile(gpu, unmeasured, stop, partial(_get_ready, runner, profiler, unmeasured))
                 Lane(runner, journal, profiler, settings.sanitizer, committed).run(queues[name])
         except Stopped:
             return
@@ -52,3 +54,12 @@ def run_on_gpus(
     with ThreadPoolExecutor(len(gpus)) as pool:
         for lane in [pool.submit(run_lane, gpu) for gpu in gpus]:
             lane.result()
+
+
+def _get_ready(runner: Runner, profiler: Profiler, tasks: list[Task]) -> None:
+    """The timing worker and the profiler's would each spend seconds on these imports."""
+    frameworks = {planned.case.framework for task in tasks for planned in task.planned_cases}
+    modules = ["torch", *sorted(frameworks & {"triton", "helion"})]
+    profiler.stand_by(runner.gpu, modules)
+    with suppress(WorkerLost):  # its successor meets the same fault, and explains it
+        runner.worker.run("kernelscope.sweep.workers.jobs:import_modules", modules)

@@ -11,7 +11,7 @@ from kernelscope.records import BASELINE
 from kernelscope.sweep import compiled
 from kernelscope.sweep.lane import Runner, own_gpu
 from kernelscope.sweep.tasks import Task
-from kernelscope.sweep.workers.supervisor import Worker, WorkerLost
+from kernelscope.sweep.workers.supervisor import WorkerLost
 
 MOST_WORKERS = 14
 BYTES_PER_WORKER = 5 << 30  # of the GPU's memory: a context, and tensors that are never touched
@@ -19,9 +19,9 @@ CASES_PER_WORKER = 2  # starting a worker takes about as long as compiling so ma
 
 
 def precompile(
-    gpu: Gpu, tasks: list[Task], stop: threading.Event, later_workers: Callable[[], list[Worker]] = list
+    gpu: Gpu, tasks: list[Task], stop: threading.Event, meanwhile: Callable[[], None] = lambda: None
 ) -> None:
-    """If that is worth doing, the `later_workers`, which will run these kernels, get ready meanwhile."""
+    """Where too few kernels are new, it does nothing, and does not call `meanwhile`."""
     singles = [
         task.only(planned)
         for task in tasks
@@ -38,12 +38,9 @@ def precompile(
     # The slowest first: a user's C++ can take minutes, and Helion seconds.
     cold.sort(key=lambda task: (task.case.framework != "user", task.case.framework != "helion"))
     queue = iter(cold)
-    languages = {"triton", "helion"} & {task.case.framework for task in singles}
     with own_gpu(gpu, stop), ThreadPoolExecutor(count) as pool:
         works = [pool.submit(_work, Runner(gpu, stop), queue) for _ in range(count)]
-        for worker in later_workers():
-            with suppress(WorkerLost):  # its successor meets the same fault, and explains it
-                worker.run("kernelscope.sweep.workers.jobs:import_languages", languages)
+        meanwhile()
         for work in works:
             work.result()
 

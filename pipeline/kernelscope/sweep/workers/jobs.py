@@ -41,9 +41,9 @@ def measure(backend: Backend, tell: Tell, task: Task) -> Workload:
     return Workload(results=trial.results, measured_at=time.time(), environment=measured_on, work=work)
 
 
-def import_languages(backend: Backend, tell: Tell, languages: set[str]) -> None:
-    for language in languages:
-        importlib.import_module(language)
+def import_modules(backend: Backend, tell: Tell, modules: list[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def precompile(backend: Backend, tell: Tell, task: Task) -> float | None:

@@ -40,7 +40,10 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    """Starts at once, and is ready some seconds later. Once lost or closed, it stays so."""
+    """Starts at once, and is ready some seconds later. Once lost or closed, it stays so.
+
+    Given `early_imports`, it imports those modules, and then stays off the GPU until its first job.
+    """
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class Worker:
         stop: threading.Event,
         wrapper: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        early_imports: Sequence[str] = (),
     ) -> None:
         self.settled: dict[str, Result] = {}
         self._stop, self._doing, self._pid = stop, STARTING, None
@@ -59,7 +63,8 @@ class Worker:
         # The worker and all that it starts share the guardian's process group.
         self._guardian = guardian('rm -rf "$1"; kill -9 0', self._folder)
         self._listener = socket.create_server(f"{self._folder}/socket", family=socket.AF_UNIX)
-        arguments = [f"{self._folder}/socket", gpu.device.config_name]
+        arguments = [f"{self._folder}/socket", gpu.device.config_name, *early_imports]
+        self._waits_for_a_job = bool(early_imports)
         self._process = subprocess.Popen(
             [*wrapper, sys.executable, "-uP", "-m", "kernelscope.sweep.workers.worker", *arguments],
             stdin=subprocess.DEVNULL,
@@ -106,6 +111,9 @@ class Worker:
                     raise self._lost("error", reason)
             elif self._connection is None:
                 self._connection = Connection(self._listener.accept()[0].detach())
+                if self._waits_for_a_job:
+                    with suppress(OSError):  # its death is found and explained next
+                        self._connection.send(None)
             else:
                 match message := self._receive():
                     case Doing():

@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import importlib
 import os
 import pkgutil
 import signal
@@ -13,7 +14,7 @@ from kernelscope.errors import RecordsLost, UsageError, is_disk_full
 from kernelscope.sweep.workers.messages import Abort, Done, Message, Spoiled, Untraced
 
 
-def serve(address: str, gpu: str) -> None:
+def serve(address: str, gpu: str, *early_imports: str) -> None:
     # Only the supervisor ends a worker, so that a signal to the whole job is not taken for a kernel's crash.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     faulthandler.enable()
@@ -29,6 +30,10 @@ def serve(address: str, gpu: str) -> None:
         gc.disable()  # PyTorch's objects live as long as the process, so collecting them is time lost
         from kernelscope.devices import open_backend
 
+        if early_imports:
+            for module in early_imports:
+                importlib.import_module(module)
+            connection.recv()  # until then it stays off the GPU, where another worker may be timing
         backend = open_backend(gpu)
         gc.freeze()
         gc.enable()
