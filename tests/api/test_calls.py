@@ -117,7 +117,8 @@ def test_an_answer_left_in_freed_memory_is_not_taken_for_one():
     assert compare(torch.empty_like, torch.exp, (X,)).rows[1]["status"] == "wrong"
 
 
-def test_its_tensors_are_freed_when_it_returns():
+@pytest.mark.parametrize("call", [compare, assert_correct])
+def test_its_tensors_are_freed_when_it_returns(call):
     def large_ones():
         return sum(type(x) is torch.Tensor and x.numel() >= 77777 * 4 for x in gc.get_objects())
 
@@ -126,7 +127,8 @@ def test_its_tensors_are_freed_when_it_returns():
     gc.disable()
     try:
         before = large_ones()
-        compare(torch.exp, torch.exp, (x,), backward=True)
+        call(torch.exp, torch.exp, (x.detach() + 1,))
+        call(torch.exp, torch.exp, (x,), backward=True)
         assert large_ones() == before
     finally:
         gc.enable()

@@ -5,6 +5,7 @@ python tests/benchmarks/call_cost.py cpu|cuda|compare|memory
 Each part takes a process of its own, so that none warms another up.
 """
 
+import gc
 import sys
 import time
 
@@ -24,6 +25,7 @@ def seconds(call):
 
 def peak_bytes(call):
     """Beyond what was held before."""
+    gc.collect()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     call()

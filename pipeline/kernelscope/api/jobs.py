@@ -126,8 +126,13 @@ class Job:
                 trial.enter(result, Contender(problem.runner(function)))
                 if file := file_of(function):
                     watcher.files[result.case.key] = file
-            with closing(trial.bench()) as bench:
-                yield trial, bench
+            try:
+                with closing(trial.bench()) as bench:
+                    yield trial, bench
+            finally:
+                del (
+                    problem.baseline
+                )  # it refers back, which would keep the tensors until a garbage collection
 
     def _problem(self, name: str, arguments: Arguments, dtype: str, device: torch.device) -> FunctionProblem:
         kind = BackwardProblem if self.is_backward else FunctionProblem
