@@ -52,3 +52,15 @@ def choice_for(count, **changes):
 )
 def test_only_an_alike_neighbour_is_borrowed_from(count, changes, expected):
     assert choice_for(count, **changes) == expected
+
+
+@pytest.mark.parametrize(("causal", "block"), [(False, 256), (True, 512)])
+def test_of_equally_near_neighbours_that_with_the_same_parameters_is_borrowed_from(causal, block):
+    alike = {"op": "attention", "kernel": "", "dtype": "bf16", "shape": (2048,), "source_sha256": ""}
+    alike |= {"versions": {}, "time_us": 1, "search_s": 2}
+    entries = [
+        (True, tuned.Entry(**alike, params=params, config={"block": size}))
+        for params, size in (({"causal": False}, 256), ({"causal": True}, 512))
+    ]
+    choice = tuned.choose(FILE, entries, (3000,), {"causal": causal}, [{"block": n} for n in (128, 256, 512)])
+    assert choice.config == {"block": block}

@@ -110,7 +110,9 @@ def choose(
         if entry.config in candidates and _octaves_apart(entry.shape, shape) <= NEIGHBOUR_OCTAVES
     ]
     if neighbours:
-        nearest = min(neighbours, key=lambda entry: _octaves_apart(entry.shape, shape))
+        nearest = min(
+            neighbours, key=lambda entry: (_octaves_apart(entry.shape, shape), entry.params != params)
+        )
         return Choice(nearest.config, "borrowed", nearest.search_s)
     return Choice(candidates[0], "default")
 
