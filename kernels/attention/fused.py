@@ -16,11 +16,12 @@ def backend_for(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Backend | None
         return "cpu"
     if not q.is_cuda or q.itemsize != 2 or q.shape[-1] % 8:
         return None
-    call = cuda.SDPAParams(q, k, v, None, 0.0, causal, k.shape[1] != q.shape[1])
+    call = (q, k, v, None, 0.0, causal, k.shape[1] != q.shape[1])
     suits_cudnn = torch.cuda.get_device_capability(q.device) >= (9, 0) and q.shape[-1] <= 128
-    if suits_cudnn and q.shape[2] > 1 and cuda.can_use_cudnn_attention(call):
+    is_traced = torch.compiler.is_compiling()  # Dynamo cannot ask cuDNN
+    if suits_cudnn and q.shape[2] > 1 and (is_traced or cuda.can_use_cudnn_attention(cuda.SDPAParams(*call))):
         return "cudnn"
-    return "flash" if cuda.can_use_flash_attention(call) else None
+    return "flash" if cuda.can_use_flash_attention(cuda.SDPAParams(*call)) else None
 
 
 def forward(backend: Backend, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> tuple[Tensor, Tensor]:
