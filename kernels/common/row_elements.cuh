@@ -23,7 +23,9 @@ struct Elements {
     for (int e = 0; e < ENDS; ++e) ends[e] = share.has_end(e) ? float(row[share.column_of_end(e)]) : missing;
   }
 
-  __device__ static bool exists(RowShare share, int i) { return i < N * PACK ? share.has_pack(i / PACK) : share.has_end(i - N * PACK); }
+  __device__ static bool exists(RowShare share, int i) {
+    return i < N * PACK ? share.has_pack(i / PACK) : share.has_end(i - N * PACK);
+  }
 
   __device__ float operator[](int i) const { return i < N * PACK ? packs[i / PACK][i % PACK] : ends[i - N * PACK]; }
 

@@ -30,7 +30,8 @@ __device__ void write_gradient(scalar* d_logits, const Piece<N>& piece, RowShare
 }
 
 ROW_KERNEL(PACKS > 0 ? HELD_REGISTERS + 8 : UNLIMITED)
-cross_entropy(const scalar* logits, const int64* targets, float* losses, scalar* d_logits, int64 rows, int64 classes, float* partials) {
+cross_entropy(const scalar* logits, const int64* targets, float* losses, scalar* d_logits, int64 rows, int64 classes,
+              float* partials) {
   const RowShare own(rows, classes);
   const Target target(targets, own);
 #if PACKS > 0
@@ -45,5 +46,6 @@ cross_entropy(const scalar* logits, const int64* targets, float* losses, scalar*
       [&](RowShare share, Normalizer row) { write_gradient(d_logits, Piece<IN_FLIGHT>(logits, share), share, row, target); });
 #endif
   if (own.exists && own.place == 0)
-    losses[own.row] = target.ignored ? 0 : row.max - float(logits[own.row * classes + target.column]) + __logf(row.sum * target.validity);
+    losses[own.row] =
+        target.ignored ? 0 : row.max - float(logits[own.row * classes + target.column]) + __logf(row.sum * target.validity);
 }

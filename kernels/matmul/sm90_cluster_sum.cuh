@@ -15,7 +15,8 @@ constexpr int QUADS_PER_SLAB = ACCUMULATORS / 4, QUADS = SLABS * QUADS_PER_SLAB,
 struct Share {
   int first, end;
 
-  __device__ explicit Share(int steps) : first(steps * (blockIdx.x % SPLITS) / SPLITS), end(steps * (blockIdx.x % SPLITS + 1) / SPLITS) {}
+  __device__ explicit Share(int steps)
+      : first(steps * (blockIdx.x % SPLITS) / SPLITS), end(steps * (blockIdx.x % SPLITS + 1) / SPLITS) {}
 };
 
 template <class Stage>

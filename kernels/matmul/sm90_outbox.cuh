@@ -92,7 +92,8 @@ struct Outbox {
 #pragma unroll
     for (int pair = 0; pair < BOX_N / 4; pair += SWAPPED ? 2 : sizeof(scalar) == 2 ? 4 : 1) {
       const int column = pair / 2 * 8;
-      if constexpr (SWAPPED) store_two_transposed(at(buffer, column + lane % 8, warp % 4 * WARP_ROWS + lane / 8 % 2 * 8), words + pair);
+      if constexpr (SWAPPED)
+        store_two_transposed(at(buffer, column + lane % 8, warp % 4 * WARP_ROWS + lane / 8 % 2 * 8), words + pair);
       else if constexpr (sizeof(scalar) == 2) store_four_blocks(at(buffer, lane % 16, column + lane / 16 * 8), words + pair);
       else store_pack(at(buffer, pair % 2 * 8 + lane / 4, column + lane % 4 * 2), from[pair]);
     }
