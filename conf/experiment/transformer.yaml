@@ -31,3 +31,9 @@ experiment:
     - op: [rms_norm_backward]
       dtype: [bf16]
       shapes: [[65536, 2048], [32768, 4096], [32768, 5120], [16384, 8192], [8192, 16384]]
+    # Each op's main shape again, so that `ncu.labels=[main]` can pick it.
+    - {<<: *attention, shapes: [[4, 16, 4096, 128]], labels: [main]}
+    - {op: [scaled_mm], shapes: [[4096, 4096, 14336]], labels: [main]}
+    - {op: [int4_mm], shapes: [[16, 8192, 28672]], labels: [main]}
+    - {op: [cross_entropy], dtype: [bf16], shapes: [[8192, 128256]], labels: [main]}
+    - {op: [rms_norm_backward], dtype: [bf16], shapes: [[32768, 4096]], labels: [main]}
