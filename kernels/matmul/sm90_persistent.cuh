@@ -4,7 +4,8 @@
 #include "sm90_pipeline.cuh"
 
 #if CLUSTER_M * CLUSTER_N > 1  // declaring clusters of one block costs about 8%
-#define PERSISTENT_KERNEL extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARPGROUP, 1) __cluster_dims__(CLUSTER_BLOCKS, 1, 1)
+#define PERSISTENT_KERNEL \
+  extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARPGROUP, 1) __cluster_dims__(CLUSTER_BLOCKS, 1, 1)
 #else
 #define PERSISTENT_KERNEL extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARPGROUP, 1)
 #endif

@@ -68,6 +68,7 @@ __device__ inline void start_multiplying(Totals& totals, const Stage& stage, int
   for (int step = 0; step < ROW_BYTES / 32; ++step)
 #pragma unroll
     for (int slab = 0; slab < SLABS; ++slab)
-      wgmma(totals[slab], advanced(a, top_of_slab(slab, 0) * ROW_BYTES + step * A_STEP), advanced(b, step * B_STEP), accumulate || step > 0);
+      wgmma(totals[slab], advanced(a, top_of_slab(slab, 0) * ROW_BYTES + step * A_STEP), advanced(b, step * B_STEP),
+            accumulate || step > 0);
   commit_wgmmas();
 }

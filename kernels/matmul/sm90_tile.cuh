@@ -15,11 +15,13 @@ __device__ constexpr int top_of_slab(int slab, int warpgroup) { return (slab * C
 __device__ inline int row_of_quads(int slab) { return top_of_slab(slab, 0) + threadIdx.x / WARP * WARP_ROWS + threadIdx.x % WARP / 4; }
 __device__ inline int column_of_quad(int quad) { return quad * 8 + threadIdx.x % 4 * 2; }
 
-__device__ inline void store_quad(scalar* c, const scalar* bias, int64 m, int64 n, Tile tile, int slab, int quad, const float* results) {
+__device__ inline void store_quad(scalar* c, const scalar* bias, int64 m, int64 n, Tile tile, int slab, int quad,
+                                  const float* results) {
   const int row = row_of_quads(slab), column = column_of_quad(quad);
 #pragma unroll
   for (int i = 0; i < 4; i += SWAPPED ? 1 : 2) {
-    if constexpr (SWAPPED) store_results<1>(c, bias, n, m, {tile.batch, tile.left, tile.top}, column + i % 2, row + i / 2 * 8, results + i);
+    if constexpr (SWAPPED)
+      store_results<1>(c, bias, n, m, {tile.batch, tile.left, tile.top}, column + i % 2, row + i / 2 * 8, results + i);
     else store_results<2>(c, bias, m, n, tile, row + i / 2 * 8, column, results + i);
   }
 }

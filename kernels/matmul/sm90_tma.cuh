@@ -80,7 +80,8 @@ __device__ inline void send_quad(float4* to, const float* from, int block, Barri
                "mapa.shared::cluster.u32 twin, %0, %2;\n"
                "mapa.shared::cluster.u32 barrier, %1, %2;\n"
                "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [twin], {%3, %4, %5, %6}, [barrier]; }"
-               ::"r"(shared_address(to)), "r"(shared_address(&landed)), "r"(block), "f"(from[0]), "f"(from[1]), "f"(from[2]), "f"(from[3])
+               ::"r"(shared_address(to)), "r"(shared_address(&landed)), "r"(block),
+               "f"(from[0]), "f"(from[1]), "f"(from[2]), "f"(from[3])
                : "memory");
 }
 

@@ -8,7 +8,9 @@ constexpr int WARPGROUP = 128;
 __device__ inline int uniform_warp() { return __shfl_sync(~0u, threadIdx.x / WARP, 0); }
 
 // At a named barrier of its own. Number 0 is that of __syncthreads.
-__device__ inline void sync_warpgroup(int warpgroup) { asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup), "n"(WARPGROUP) : "memory"); }
+__device__ inline void sync_warpgroup(int warpgroup) {
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + warpgroup), "n"(WARPGROUP) : "memory");
+}
 
 // For the whole block to call, once its barriers are ready. Several consumers take the registers that the
 // producer hands back. A single one has all that a thread can have.

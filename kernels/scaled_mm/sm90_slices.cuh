@@ -29,7 +29,8 @@ __device__ inline void add_slices(Totals& totals, Pipeline& pipeline, int warpgr
       begin_wgmmas();
 #pragma unroll
       for (int depth = 0; depth < ROW_BYTES; depth += 32)
-        wgmma_fp8(of_slice, advanced(a, top_of_slab(slab, 0) * ROW_BYTES + depth), advanced(b, PART_N * part * ROW_BYTES + depth), depth > 0);
+        wgmma_fp8(of_slice, advanced(a, top_of_slab(slab, 0) * ROW_BYTES + depth),
+                  advanced(b, PART_N * part * ROW_BYTES + depth), depth > 0);
       commit_wgmmas();
       wait_for_wgmmas<0>();
       pin(of_slice);
