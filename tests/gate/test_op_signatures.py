@@ -60,6 +60,19 @@ def test_a_right_kernel_passes_again_and_again(bench):
         bench.refill()
 
 
+@pytest.mark.parametrize(("room", "again"), [(2**20, 0), (1000, 5)])
+def test_the_next_contender_reuses_every_windows_reference_if_there_is_room(monkeypatch, room, again):
+    monkeypatch.setattr(windows, "PIECE", 200)
+    monkeypatch.setattr(windows, "SPARE_BYTES", room)
+    op, computed = Accumulate("accumulate"), []
+    reference = op.reference
+    op.reference = lambda *inputs: computed.append(1) or reference(*inputs)
+    bench = bench_for(op, "fp32", Probe("timed shape", (24, 40)))
+    for _ in range(2):
+        bench.check_all(bench.prepare(right)())
+    assert len(computed) == 5 + again
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [

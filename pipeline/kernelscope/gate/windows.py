@@ -9,7 +9,7 @@ from kernelscope.gate.bench import Bench
 from kernelscope.gate.comparison import Comparison
 from kernelscope.op import Op, Probe
 from kernelscope.precision import Precision
-from kernelscope.signature import TensorSpec, leaves, mapped, tensors_in
+from kernelscope.signature import Signature, TensorSpec, leaves, mapped, tensors_in
 
 PIECE = 1 << 24  # elements compared at a time; their fp64 temporaries take about SPARE_BYTES
 SPARE_BYTES = 12 * 8 * PIECE
@@ -33,7 +33,7 @@ class OpBench(Bench):
         self.restore()
 
     def restore(self) -> None:
-        self._last: tuple[range, Expected] | None = None
+        self._kept: dict[range, Expected] = {}
         super().restore()
 
     def _sampled_parts(self) -> dict[str, slice]:
@@ -52,10 +52,11 @@ class OpBench(Bench):
                     comparisons[spec.name].add(*piece)
 
     def _expect(self, rows: range, output: Tensor) -> Expected:
-        """The last are kept for the next contender."""
+        """Kept for the next contender: all windows where that takes little room, or else the last."""
         op = self.op
-        if op.is_random or not self._last or self._last[0] != rows:
-            self._last = None
+        if op.is_random or rows not in self._kept:
+            if op.is_random or not _kept_bytes(self.signature):
+                self._kept.clear()
             inputs = list(mapped(self._original, self.signature.arguments))
             window = op.window(inputs, rows.start, len(rows)) if op.has_independent_rows else inputs
             exact = mapped(self._in_fp64, window)
@@ -63,8 +64,8 @@ class OpBench(Bench):
             reference = mapped(lambda x: x.double() if isinstance(x, Tensor) else x, reference)
             bounds = op.error_bound(exact, reference, self.precision)
             pairs = zip(tensors_in(reference), tensors_in(bounds), strict=True)
-            self._last = rows, [(x.reshape(-1), bound.expand_as(x).reshape(-1)) for x, bound in pairs]
-        return self._last[1]
+            self._kept[rows] = [(x.reshape(-1), bound.expand_as(x).reshape(-1)) for x, bound in pairs]
+        return self._kept[rows]
 
     def _original(self, leaf: Any) -> Any:
         if isinstance(leaf, TensorSpec) and leaf.name in self._originals:
@@ -82,4 +83,10 @@ def bytes_needed(op: Op, probe: Probe, precision: Precision) -> int:
     signature = op.signature(probe.shape, precision)
     held = sum(spec.nbytes * (1 + (spec.role != "input")) for spec in signature.inputs)
     held += sum(spec.nbytes for spec in signature.outputs)
-    return held + min(SPARE_BYTES, 64 * held)
+    return held + min(SPARE_BYTES + _kept_bytes(signature), 64 * held)
+
+
+def _kept_bytes(signature: Signature) -> int:
+    """Of every output's reference and bound, or 0 if they are too large to keep."""
+    size = 2 * torch.float64.itemsize * sum(spec.numel for spec in signature.outputs)
+    return size if size <= SPARE_BYTES else 0
