@@ -41,7 +41,7 @@ def multiply_tiles(
 def candidates(problem: Problem) -> list[Config]:
     """Promoted by hand, a tile in two parts spills, and Helion cannot ask Triton to promote."""
     whole = [config for config in plan.candidates(problem) if config["parts"] == 1]
-    return sorted(whole, key=lambda config: config["style"] != "pointers")
+    return sorted(whole, key=lambda config: config["style"] == "tma")
 
 
 @kernel(SCALED_MM, candidates, has_contiguous_lines)

@@ -68,8 +68,8 @@ def candidates(problem: Problem) -> list[Config]:
     if not target.has_clusters or target.shared_memory_bytes < 200 << 10:
         large = config(1, 128, 128, 8, per_sm=1)
         return [large, for_any_size] if fills(large, 0.6) else [for_any_size]
-    by_tma = [config(1, 64, 128, 4, per_sm=3, style="tma")]
-    if n % 16 == 0:  # the narrow stores of a ragged C would spill
-        by_tma.insert(0, config(2, 64, 128, 4, per_sm=2, style="persistent"))
-    filling = [tile for tile in by_tma if fills(tile, 1.2)]
-    return [*filling, for_any_size, config(1, 128, 128, 8, per_sm=1, style="persistent")]
+    large = config(1, 128, 128, 8, per_sm=1, style="persistent")
+    if n % 16:  # the narrow stores of a ragged C are slow, and would make a tile of two parts spill
+        return [large, for_any_size] if fills(large, 0.6) else [for_any_size, large]
+    by_tma = config(2, 64, 128, 4, per_sm=2, style="persistent"), config(1, 64, 128, 4, per_sm=3, style="tma")
+    return [*(tile for tile in by_tma if fills(tile, 1.2)), for_any_size, large]
