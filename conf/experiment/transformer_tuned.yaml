@@ -11,11 +11,11 @@ experiment:
       op: [attention, attention_backward]
       dtype: [bf16]
       shapes: [[4, 32, 4096, 64], [4, 16, 4096, 128]]
-    - {<<: *attention, params: {causal: true}}
+    - {<<: *attention, op: [attention], params: {causal: true}}
     - op: [scaled_mm]
-      shapes: [[64, 7168, 18432], [256, 7168, 18432], [4096, 4096, 14336]]
+      shapes: [[256, 7168, 18432], [4096, 4096, 14336]]
     - op: [int4_mm]
-      shapes: [[16, 8192, 28672], [16, 28672, 8192]]
+      shapes: [[16, 8192, 28672]]
     - op: [rms_norm_backward]
       dtype: [bf16]
-      shapes: [[32768, 4096], [8192, 16384]]
+      shapes: [[32768, 4096]]
