@@ -21,7 +21,7 @@ class OpBench(Bench):
 
     def __init__(self, op: Op, precision: Precision, probe: Probe, device: torch.device, seed: int) -> None:
         super().__init__(op, op.signature(probe.shape, precision), precision, probe, device, seed)
-        self._specs = [leaf for _, leaf in leaves(self.signature.result) if isinstance(leaf, TensorSpec)]
+        self._specs = _result_specs(self.signature)
         for spec in self.signature.inputs:
             if spec.role == "in_place" and spec not in self._specs:
                 raise TypeError(f"{op.name} changes {spec.name} in place, so its result must hold it too")
@@ -86,7 +86,11 @@ def bytes_needed(op: Op, probe: Probe, precision: Precision) -> int:
     return held + min(SPARE_BYTES + _kept_bytes(signature), 64 * held)
 
 
+def _result_specs(signature: Signature) -> list[TensorSpec]:
+    return [leaf for _, leaf in leaves(signature.result) if isinstance(leaf, TensorSpec)]
+
+
 def _kept_bytes(signature: Signature) -> int:
     """Of every output's reference and bound, or 0 if they are too large to keep."""
-    size = 2 * torch.float64.itemsize * sum(spec.numel for spec in signature.outputs)
+    size = 2 * torch.float64.itemsize * sum(spec.numel for spec in _result_specs(signature))
     return size if size <= SPARE_BYTES else 0
