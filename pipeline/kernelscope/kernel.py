@@ -162,7 +162,7 @@ class Kernel:
             # Where the kernel's own rule tells two shapes apart, what suits one is no guide to the other.
             entries = [(own, e) for own, e in entries if self._default_at(problem, e.shape) == configs[0]]
             place = (problem.shape, dict(problem.params))
-            self._choices[problem] = choose(self.file, entries, *place, configs)
+            self._choices[problem] = choose(self.file, entries, *place, configs, self.op.params)
         return self._choices[problem]
 
     def _default_at(self, problem: Problem, shape: Shape) -> Config | None:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from kernelscope.kernel import Kernel
+from kernelscope.kernels.matmul.op import BMM
 from kernelscope.kernels.vector_add.op import VECTOR_ADD
 from kernelscope.storage.sources import source_digest
 from kernelscope.toolchain import tuned
@@ -52,6 +53,26 @@ def choice_for(count, **changes):
 )
 def test_only_an_alike_neighbour_is_borrowed_from(count, changes, expected):
     assert choice_for(count, **changes) == expected
+
+
+@pytest.mark.parametrize(("layout", "origin"), [("nn", "tuned"), ("nt", "borrowed")])
+def test_an_entry_need_not_name_a_parameter_that_is_at_its_default(layout, origin):
+    kernel = Kernel(BMM, print, candidates, FILE)
+    a, b = torch.empty(2, 1, 8, 8, device="meta")
+    problem = kernel.problem_of(a, b.mT if layout == "nt" else b)
+    entry = tuned.Entry(
+        op="bmm",
+        kernel=FILE.stem,
+        dtype="fp32",
+        shape=problem.shape,
+        config={"block": 256},
+        source_sha256=source_digest(FILE),
+        versions=tuned.compiler_versions(),
+        time_us=1,
+        search_s=2,
+    )
+    tuned.save_entry(tuned.local_file(problem.target.gpu), entry)
+    assert kernel.choice(problem).origin == origin
 
 
 @pytest.mark.parametrize(("causal", "block"), [(False, 256), (True, 512)])

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from filelock import FileLock
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernelscope.devices.chips import answers_to, with_same_die
 from kernelscope.errors import UsageError
@@ -98,8 +99,13 @@ def choose(
     shape: tuple[int, ...],
     params: dict[str, Any],
     candidates: list[dict[str, Any]],
+    default_params: dict[str, Any] | None = None,
 ) -> Choice:
-    """What was tuned for this very case; else the nearest entry that is valid here; else the default."""
+    """What was tuned for this very case; else the nearest entry that is valid here; else the default.
+
+    An entry, like a case, may leave out a parameter that is at its default.
+    """
+    entries = [(own, replace(entry, params=(default_params or {}) | entry.params)) for own, entry in entries]
     case = (shape, params, source_digest(kernel_file))
     for on_own_gpu, entry in entries:
         if (entry.shape, entry.params, entry.source_sha256) == case and entry.versions == compiler_versions():
