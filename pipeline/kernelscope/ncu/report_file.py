@@ -1,6 +1,7 @@
 """Binary reports: .ncu-rep, and the older .nsight-cuprof-report."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,19 +28,34 @@ def read_launches(path: Path, extra: Sequence[str] = ()) -> list[Launch]:
     expected = sum(results for _, results in blocks(path))
     with tempfile.NamedTemporaryFile() as lines:
         reader = subprocess.run(
-            [sys.executable, "-P", "-m", "kernelscope.ncu.report_reader", path, lines.name, *extra],
+            [
+                sys.executable,
+                "-PXfaulthandler",
+                "-m",
+                "kernelscope.ncu.report_reader",
+                path,
+                lines.name,
+                *extra,
+            ],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             text=True,
             errors="replace",
         )
         if reader.returncode:
-            cause = reader.stderr.strip().rpartition("\n")[2] or "it crashed"
+            cause = _cause(reader.stderr)
             raise UsageError(f"NVIDIA's reader cannot read the report: {cause}")
         launches = list(map(msgspec.json.Decoder(Launch).decode, lines))
     if len(launches) < expected:
         raise UsageError(f"the report is damaged: only {len(launches)} of its {expected} kernels can be read")
     return launches
+
+
+def _cause(printed: str) -> str:
+    """Of the reader's end. A crash within NVIDIA's library is named with the call that entered it."""
+    if crash := re.search(r"Fatal Python error: (.*)\n+.*\n.* in (\S+)", printed):
+        return f"it crashed ({crash[1]}) in {crash[2]}"
+    return printed.strip().rpartition("\n")[2] or "it crashed"
 
 
 def blocks(path: Path) -> Iterator[tuple[slice, int]]:

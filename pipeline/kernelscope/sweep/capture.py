@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -149,13 +150,14 @@ class Profiler:
         """Stage 4 follows at once."""
         filtered = f" that matches ncu.kernels={self.config.kernels}" if self.config.kernels else ""
         note, kernels, kept = f"ncu saw no kernel{filtered}", {}, None
+        keep = partial(self.journal.add_file, report.name, report)
         if replayed and report.exists():
             try:
                 kernels = extract(report, self.config.metrics)
             except UsageError as error:
-                note = f"ncu failed: {error}"
+                note = f"ncu failed: {error.__cause__}; the report is in the sweep's folder, as {keep()}"
             if kernels and report.stat().st_size <= self.config.max_mb * 1e6:
-                kept = self.journal.add_file(report.name, report)
+                kept = keep()
         for result in replayed:
             if (name := result.case.nvtx_range) in kernels:
                 result.profile = Profile(kernels=kernels[name], report=kept, nvtx_range=name)
