@@ -6,7 +6,7 @@ import pytest
 import torch
 from catalog import fault_of
 
-from kernelscope.devices.chips import ARCHITECTURES
+from kernelscope.devices.chips import ARCHITECTURES, CHIPS
 from kernelscope.errors import Unsupported
 from kernelscope.kernels.attention import cuda_best, cuda_mma, cuda_overlapped, cuda_wgmma
 from kernelscope.kernels.attention_backward import cuda_best as backward_best
@@ -14,7 +14,7 @@ from kernelscope.kernels.attention_backward import cuda_mma as backward_mma
 from kernelscope.kernels.attention_backward import cuda_overlapped as backward_overlapped
 from kernelscope.op import Probe
 from kernelscope.precision import PRECISIONS
-from kernelscope.toolchain.catalog import fastest_language
+from kernelscope.toolchain import catalog
 from kernelscope.toolchain.disassembly import code_facts, sass
 from kernelscope.toolchain.offline import compiling_for
 
@@ -69,8 +69,22 @@ def test_what_they_cannot_take_is_named(kernel, arch, head_size, dtype, reason):
 
 
 @pytest.mark.parametrize("name", ["attention", "attention_forward", "attention_backward"])
-def test_triton_is_the_default(name):
-    assert fastest_language(name, torch.bfloat16, torch.device("cuda"), False) == "triton"
+@pytest.mark.parametrize(
+    ("gpu", "dtype", "head_size", "language"),
+    [
+        ("h100", torch.bfloat16, 128, "cuda"),
+        ("h100", torch.float16, 40, "cuda"),
+        ("h100", torch.bfloat16, 136, "triton"),
+        ("h100", torch.float32, 64, "triton"),
+        ("a100", torch.bfloat16, 64, "triton"),
+    ],
+)
+def test_cuda_is_the_default_where_it_is_known_to_be_faster(
+    monkeypatch, name, gpu, dtype, head_size, language
+):
+    monkeypatch.setattr(catalog, "target_of", lambda device: CHIPS[gpu])
+    choose = catalog.fastest_language.__wrapped__
+    assert choose(name, dtype, torch.device("cuda"), False, head_size) == language
 
 
 @pytest.mark.gpu

@@ -1,6 +1,6 @@
 """Finds a built-in op and its best kernels by name, as conf/op/<name>.yaml declares them."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +13,7 @@ from kernelscope.op import Op
 from kernelscope.toolchain.loading import BUILT_IN, load_op
 
 LANGUAGES = ("cuda", "triton", "helion")
+LARGEST_CUDA_HEAD = 128
 
 
 def built_in_op(name: str) -> Op:
@@ -48,13 +49,13 @@ def best_kernels(name: str) -> dict[str, str]:
     }
 
 
-@cache
-def fastest_language(name: str, dtype: torch.dtype, device: torch.device, tf32: bool) -> str:
-    """By the figures in docs/kernels.md and docs/catalog.md."""
+@lru_cache(maxsize=4096)
+def fastest_language(name: str, dtype: torch.dtype, device: torch.device, tf32: bool, width: int = 0) -> str:
+    """By the figures in the manual. `width` is the last dimension of the first input."""
     if device.type != "cuda":
         return "helion"  # its reference mode is the only one that runs on a CPU as it is
-    if name in ("attention", "attention_forward", "attention_backward"):
-        return "triton"  # the CUDA kernels take fewer inputs, and have no measured speed
+    if name.startswith("attention") and (dtype.itemsize != 2 or width > LARGEST_CUDA_HEAD):
+        return "triton"
     is_ieee = dtype == torch.float32 and not tf32
     if name == "conv2d" and is_ieee:
         return "helion"

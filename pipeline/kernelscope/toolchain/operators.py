@@ -58,7 +58,9 @@ class Operator:
         return name
 
     def find(self, name: str, first_input: Tensor, tf32: bool) -> "Kernel | SeveralOutputs":
-        name = name or catalog.fastest_language(self.op.name, first_input.dtype, first_input.device, tf32)
+        name = name or catalog.fastest_language(
+            self.op.name, first_input.dtype, first_input.device, tf32, *first_input.shape[-1:]
+        )
         if name not in self._kernels:
             module = catalog.best_kernels(self.op.name).get(name, name)
             if module in catalog.LANGUAGES:
