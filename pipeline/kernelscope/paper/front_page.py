@@ -49,8 +49,8 @@ def table(results: Results) -> Table:
         f"Speed-up over {baseline} on {next(iter(results.gpus), 'a GPU')}, by device time, as the geometric "
         "mean of each row’s workloads. Bold marks the fastest language, and any not shown to be slower."
     )
-    columns = [text_column("Work", 2), text_column("Operations", 2.9), Column("Workloads", 1.15)]
-    columns += [text_column("Against", 1.9), Column("PyTorch", 1.35), *framework_columns(LANGUAGES, 0.9)]
+    columns = [text_column("Work", 2.3), text_column("Operations", 3.5), Column("Workloads", 1.5)]
+    columns += [text_column("Against", 2.65), Column("PyTorch", 1.65), *framework_columns(LANGUAGES, 1.1)]
     return Table(caption, columns, rows, compact=compiled)
 
 
