@@ -1,5 +1,5 @@
 # @package _global_
-# The shapes of experiment=transformer whose configurations ship: kernelscope tune experiment=transformer_tuned --ship
+# The shapes of experiment=transformer to search, with `kernelscope tune experiment=transformer_tuned --ship`.
 experiment:
   max_rounds: 3
   framework: [cuda, triton, helion]

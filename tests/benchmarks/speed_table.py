@@ -1,4 +1,4 @@
-"""What the `peak` bundles hold, as the first Markdown table of docs/kernels.md. Needs no GPU.
+"""The `peak` and `transformer` bundles, as the tables of docs/kernels.md and transformer.md. Needs no GPU.
 
 python tests/benchmarks/speed_table.py [FOLDER]
 """
@@ -54,5 +54,43 @@ def report(folder):
     return "\n".join(lines)
 
 
+# Each op's measure, and its figure.
+MEASURES = {
+    "attention": ("× cuDNN", over_torch),
+    "attention_backward": ("× cuDNN", over_torch),
+    "scaled_mm": ("× `torch._scaled_mm`", over_torch),
+    "int4_mm": ("× copy, M up to 16", of_copy),
+    "cross_entropy": ("× copy", of_copy),
+    "rms_norm_backward": ("× copy", of_copy),
+}
+
+
+def means(contests):
+    yield "| Op | Measure | Workloads | CUDA | Triton | Helion | torch.compile |"
+    yield "|---|---|--:|--:|--:|--:|--:|"
+    for op, (measure, figure) in MEASURES.items():
+        own = [c for c in contests if c.case.op == op and (op != "int4_mm" or c.case.shape[0] <= 16)]
+        each = [[figure(c.entries[name]) for c in own] for name in (*LANGUAGES, "torch_compile")]
+        cells = [f"{geometric_mean(figures):.3f} ({min(figures):.2f})" for figures in each]
+        yield f"| `{op}` | {measure} | {len(own)} | {' | '.join(cells)} |"
+
+
+def neighbours(contests):
+    yield "| Op | Main shape | Neighbour | CUDA | Triton | Helion |\n|---|---|---|--:|--:|--:|"
+    labelled = {(c.case.op, label): c for c in contests for label in c.case.labels}
+    for op, (_, figure) in MEASURES.items():
+        main, near = labelled[op, "main"], labelled[op, "neighbour"]
+        cells = [" × ".join(map(str, contest.case.shape)) for contest in (main, near)]
+        cells += [f"{figure(near.entries[name]) / figure(main.entries[name]):.2f}" for name in LANGUAGES]
+        yield f"| `{op}` | {' | '.join(cells)} |"
+
+
+def transformer_report(folder):
+    with bundled_study(folder) as (study, _):
+        contests = [c for c in study.contests if c.sweep.info.experiment == "transformer"]
+    return "\n".join([*means(contests), "", *neighbours(contests)])
+
+
 if __name__ == "__main__":
-    print(report(Path(sys.argv[1] if sys.argv[1:] else "reports/study")))
+    bundles = Path(sys.argv[1] if sys.argv[1:] else "reports/study")
+    print(report(bundles), transformer_report(bundles), sep="\n\n")
