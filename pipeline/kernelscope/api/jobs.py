@@ -130,9 +130,8 @@ class Job:
                 with closing(trial.bench()) as bench:
                     yield trial, bench
             finally:
-                del (
-                    problem.baseline
-                )  # it refers back, which would keep the tensors until a garbage collection
+                # It refers back to the problem, which would keep the tensors until a garbage collection.
+                del problem.baseline
 
     def _problem(self, name: str, arguments: Arguments, dtype: str, device: torch.device) -> FunctionProblem:
         kind = BackwardProblem if self.is_backward else FunctionProblem

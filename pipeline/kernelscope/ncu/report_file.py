@@ -17,6 +17,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from kernelscope.errors import UsageError
 from kernelscope.records import KernelProfile
 
+READER = (sys.executable, "-P", "-X", "faulthandler", "-m", "kernelscope.ncu.report_reader")
 MAGIC_BYTES = 4
 # Fields of BlockHeader, in Nsight Compute's extras/FileFormat/ProfilerReport.proto.
 RESULT_COUNT_FIELD, PAYLOAD_SIZE_FIELD = 2, 5
@@ -28,15 +29,7 @@ def read_launches(path: Path, extra: Sequence[str] = ()) -> list[Launch]:
     expected = sum(results for _, results in blocks(path))
     with tempfile.NamedTemporaryFile() as lines:
         reader = subprocess.run(
-            [
-                sys.executable,
-                "-PXfaulthandler",
-                "-m",
-                "kernelscope.ncu.report_reader",
-                path,
-                lines.name,
-                *extra,
-            ],
+            [*READER, path, lines.name, *extra],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             text=True,
