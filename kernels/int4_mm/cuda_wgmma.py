@@ -42,7 +42,9 @@ def cost(problem: Problem, config: Config) -> float:
     return waves * block * (LARGE_CLUSTER if splits > 2 else 1)
 
 
-def all_configs(problem: Problem) -> list[Config]:
+def candidates(problem: Problem) -> list[Config]:
+    if not problem.target.is_hopper or max(problem.shape) >= 2**31:
+        raise Unsupported("wgmma needs Hopper, and sizes below 2^31")
     (m, k, _), configs = problem.shape, []
     tokens = ceil_div(m, 8 * ceil_div(m, MOST_TOKENS)) * 8
     for consumers, splits in product(range(1, 8), CLUSTER_OCCUPANCY):
@@ -51,13 +53,7 @@ def all_configs(problem: Problem) -> list[Config]:
         if splits <= k // GROUP and warps_per_scheduler * (OTHER_REGISTERS + tokens // 2) <= 512:
             room = problem.target.shared_memory_bytes - 1024
             configs.append(config | {"stages": min(MOST_STAGES, room // stage_bytes(config))})
-    return sorted(configs, key=partial(cost, problem))
-
-
-def candidates(problem: Problem) -> list[Config]:
-    if not problem.target.is_hopper or max(problem.shape) >= 2**31:
-        raise Unsupported("wgmma needs Hopper, and sizes below 2^31")
-    return all_configs(problem)[:8]
+    return sorted(configs, key=partial(cost, problem))[:8]
 
 
 @kernel(INT4_MM, candidates)

@@ -7,7 +7,7 @@ from kernelscope.toolchain.cuda import CudaFunction, macros
 
 from .op import BMM, has_contiguous_lines, unbatched
 from .sm90_operands import operands, require_hopper
-from .sm90_tiling import ROW_BYTES, Tiling, ring_bytes
+from .sm90_tiling import Tiling, ring_bytes
 from .tiling import fills_gpu
 
 multiply = CudaFunction(__file__, "sm90_wgmma.cu", "matmul_wgmma")
@@ -28,7 +28,7 @@ def bmm(a: Tensor, b: Tensor, c: Tensor, problem: Problem, config: Config) -> No
         *problem.shape[1:],
         grid=tiling.clusters,
         block=256,
-        shared_bytes=stages * (tiling.tile_m + tiling.rows_of_b) * ROW_BYTES + ring_bytes(stages),
+        shared_bytes=stages * tiling.stage_bytes + ring_bytes(stages),
         defines=macros(problem, config | defines | {"has_bias": False}),
     )
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
-from kernelscope.toolchain.cuda import CudaFunction, TensorMap, macros
+from kernelscope.toolchain.cuda import CudaFunction
 
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
-from .sm90_costs import estimated_ns
-from .sm90_operands import Operands, operands, require_hopper
-from .sm90_tiling import WARPGROUP, Tiling, snug_tiles
+from .sm90_costs import fastest
+from .sm90_launch import launch
+from .sm90_operands import operands, require_hopper
+from .sm90_tiling import Tiling, snug_tiles
 
 multiply = CudaFunction(__file__, "sm90_wgmma_persistent.cu", "matmul_wgmma_persistent")
 
@@ -43,24 +44,7 @@ def configured(tiling: Tiling) -> Config:
 
 def candidates(problem: Problem) -> list[Config]:
     require_hopper(problem)
-    return [configured(tiling) for tiling in sorted(tilings(problem), key=estimated_ns)[:8]]
-
-
-def launch(
-    function: CudaFunction, factors: Operands, c: Tensor, config: Config, *arguments: Tensor | int
-) -> None:
-    """Of a kernel built on sm90_persistent.cuh."""
-    maps, defines, tiling = factors
-    stages = min(config["stages"], tiling.most_stages)
-    box_rows = min(32, tiling.tile_n) if tiling.swapped else 16
-    sizes = {"stages": stages, "shared_bytes": tiling.shared_bytes(stages)}
-    function(
-        *(*maps, TensorMap(c, box_rows) if defines["aligned"] else c, *arguments),
-        grid=min(tiling.clusters, tiling.resident_clusters) * tiling.blocks_per_cluster,
-        block=(tiling.consumers + 1) * WARPGROUP,
-        shared_bytes=sizes["shared_bytes"],
-        defines=macros(tiling.problem, config | defines | sizes),
-    )
+    return [configured(tiling) for tiling in fastest(tilings(problem))]
 
 
 @kernel(BMM, candidates, has_contiguous_lines)

@@ -6,12 +6,13 @@ from dataclasses import replace
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
-from kernelscope.toolchain.cuda import CudaFunction, macros
+from kernelscope.toolchain.cuda import CudaFunction
 
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
-from .sm90_costs import estimated_ns
-from .sm90_operands import Operands, operands, require_hopper
-from .sm90_tiling import CLUSTER_OCCUPANCY, WARPGROUP, Tiling, snug_tiles
+from .sm90_costs import fastest
+from .sm90_launch import launch
+from .sm90_operands import operands, require_hopper
+from .sm90_tiling import CLUSTER_OCCUPANCY, Tiling, snug_tiles
 
 multiply = CudaFunction(__file__, "sm90_wgmma_split.cu", "matmul_wgmma_split")
 
@@ -34,23 +35,7 @@ def configured(tiling: Tiling) -> Config:
 
 def candidates(problem: Problem) -> list[Config]:
     require_hopper(problem)
-    return [configured(tiling) for tiling in sorted(tilings(problem), key=estimated_ns)[:8]]
-
-
-def launch(
-    function: CudaFunction, factors: Operands, c: Tensor, config: Config, *arguments: Tensor | int
-) -> None:
-    """Of a kernel built on sm90_split.cuh."""
-    maps, defines, tiling = factors
-    stages = min(config["stages"], tiling.most_stages)
-    sizes = {"stages": stages, "shared_bytes": tiling.shared_bytes(stages)}
-    function(
-        *(*maps, c, *arguments),
-        grid=tiling.clusters * tiling.splits,
-        block=tiling.consumers * WARPGROUP + 32,
-        shared_bytes=sizes["shared_bytes"],
-        defines=macros(tiling.problem, config | defines | sizes),
-    )
+    return [configured(tiling) for tiling in fastest(tilings(problem))]
 
 
 @kernel(BMM, candidates, has_contiguous_lines)

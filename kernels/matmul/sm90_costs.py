@@ -4,6 +4,8 @@ The constants are nanoseconds, fitted to bf16 products on an H100: the layers th
 tests/benchmarks/model_shapes.py draws with seeds 1 and 2. Only the order of the estimates matters.
 """
 
+from collections.abc import Iterable
+
 from kernelscope.kernel import ceil_div
 
 from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, Tiling
@@ -20,6 +22,11 @@ SPLIT_STEP = 1.17
 MISALIGNED_LOADS = 1.94  # where a box of B straddles cache lines
 MISALIGNED_STORES, RAGGED_STORES = 1.59, 4.1  # where a tile of C does, and where the TMA cannot store it
 OVERLAPPED_STORES = 0.6
+
+
+def fastest(tilings: Iterable[Tiling]) -> list[Tiling]:
+    """As many as are worth a race, the best first."""
+    return sorted(tilings, key=estimated_ns)[:8]
 
 
 def estimated_ns(tiling: Tiling) -> float:
@@ -45,8 +52,8 @@ def _step_ns(tiling: Tiling) -> float:
     if not tiling.has_k_contiguous[1] and tiling.tile_n % BOX_COLUMNS:
         rows_of_b *= MISALIGNED_LOADS
     rows = min(m, tiling.tile_m) / tiling.cluster_n + rows_of_b / tiling.cluster
-    blocks = min(tiling.clusters, tiling.resident_clusters) * tiling.blocks_per_cluster
-    step = _soft_max(products, blocks * rows * ROW_BYTES / L2_BYTES_PER_NS, LATENCY / tiling.most_stages)
+    loads = tiling.resident_blocks * rows * ROW_BYTES / L2_BYTES_PER_NS
+    step = _soft_max(products, loads, LATENCY / tiling.most_stages)
     return step * (SPLIT_STEP if tiling.splits else 1)
 
 

@@ -90,6 +90,10 @@ class Tiling:
         return max(1, int(self.problem.target.sm_count * CLUSTER_OCCUPANCY[size] + 0.5) // size)
 
     @property
+    def resident_blocks(self) -> int:
+        return min(self.clusters, self.resident_clusters) * self.blocks_per_cluster
+
+    @property
     def waves(self) -> int:
         return ceil_div(self.clusters, self.resident_clusters)
 
@@ -99,6 +103,10 @@ class Tiling:
         return self.tile_n if self.has_k_contiguous[1] else ceil_div(self.tile_n, BOX_COLUMNS) * BOX_COLUMNS
 
     @property
+    def stage_bytes(self) -> int:
+        return (self.tile_m + self.rows_of_b) * ROW_BYTES
+
+    @property
     def result_bytes(self) -> int:
         """Those of sm90_outbox.cuh's buffers, or of sm90_cluster_sum.cuh's inbox."""
         if self.splits:
@@ -106,14 +114,14 @@ class Tiling:
         return self.consumers * 2 * (32 if self.swapped else SLAB_ROWS) * ROW_BYTES
 
     def shared_bytes(self, stages: int) -> int:
-        buffers, barriers = stages * (self.tile_m + self.rows_of_b) * ROW_BYTES, ring_bytes(stages)
+        buffers, barriers = stages * self.stage_bytes, ring_bytes(stages)
         return barriers + (max(buffers, self.result_bytes) if self.splits else buffers + self.result_bytes)
 
     @cached_property
     def most_stages(self) -> int:
         room = self.problem.target.shared_memory_bytes - ring_bytes(MOST_STAGES)
         room -= 0 if self.splits else self.result_bytes
-        return min(MOST_STAGES, room // ((self.tile_m + self.rows_of_b) * ROW_BYTES))
+        return min(MOST_STAGES, room // self.stage_bytes)
 
 
 def ring_bytes(stages: int) -> int:

@@ -14,7 +14,8 @@ from kernelscope.toolchain.cuda import CudaFunction
 
 from ..matmul import cuda_wgmma_persistent, cuda_wgmma_split
 from ..matmul.op import has_contiguous_lines
-from ..matmul.sm90_costs import estimated_ns
+from ..matmul.sm90_costs import fastest
+from ..matmul.sm90_launch import launch
 from ..matmul.sm90_operands import can_run, operands
 from ..matmul.sm90_tiling import Tiling
 from .op import SCALED_MM
@@ -47,7 +48,7 @@ def candidates(problem: Problem) -> list[Config]:
     if not can_run(gemm := in_pairs(problem)):
         raise Unsupported("the CUDA fp8 product needs Hopper's wgmma, and sizes below 2^31")
     tilings = filter(part_width, [*cuda_wgmma_persistent.tilings(gemm), *cuda_wgmma_split.tilings(gemm)])
-    return [configured(tiling) for tiling in sorted(tilings, key=estimated_ns)[:8]]
+    return [configured(tiling) for tiling in fastest(tilings)]
 
 
 @kernel(SCALED_MM, candidates, has_contiguous_lines)
@@ -60,5 +61,5 @@ def scaled_mm(
     (m, n), pairs = tiling.sizes, a.shape[2]
     is_whole = n >= tiling.tile_n and n % 8 == 0
     settings = config | {"part_n": part_width(tiling), "whole_tiles": is_whole, "has_bias": False}
-    launcher, function = (cuda_wgmma_split, split) if tiling.splits else (cuda_wgmma_persistent, persistent)
-    launcher.launch(function, operands(a, b.mT, tiling), c[None], settings, *scales, m, pairs, n)
+    function = split if tiling.splits else persistent
+    launch(function, operands(a, b.mT, tiling), c[None], settings, *scales, m, pairs, n)
