@@ -1,5 +1,8 @@
 """Compiling ahead, and the time that a result records for it."""
 
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -44,3 +47,20 @@ def test_a_result_has_the_time_that_was_noted_for_its_case(seconds):
     run_on_gpus([discovery.cpu()], [(task, None)], plan.settings, journal, threading.Event(), ignore)
     (workload,) = journal.read_workloads()
     assert [result.build.compile_s for result in workload.results] == [None, seconds]
+
+
+def test_helion_keeps_the_tma_for_a_second_configuration_after_the_firsts_tensors_are_gone():
+    script = """
+import gc, torch
+from kernelscope.devices.chips import CHIPS
+from kernelscope.kernels.matmul.helion_tiled import mm
+from kernelscope.toolchain.offline import compiling_for
+for choice in range(2):
+    a, b, c = (torch.empty(2048, 2048, device="meta", dtype=torch.bfloat16) for _ in range(3))
+    with compiling_for(CHIPS["h100"]) as binaries:
+        problem = mm.problem_of(a, b)
+        mm.launch(a, b, c, problem, mm.candidates(problem)[choice])
+    assert "cp.async.bulk.tensor" in binaries[0].ptx, choice
+    gc.collect()
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "0"}, check=True)

@@ -13,7 +13,6 @@ import helion
 import torch
 from torch import Tensor
 
-from kernelscope.devices.chips import Chip
 from kernelscope.devices.target import target_of
 from kernelscope.storage.files import cache_key, cached
 from kernelscope.storage.sources import source_digest
@@ -47,7 +46,7 @@ def run(kernel: helion.Kernel, config: dict[str, Any], *args: Any) -> None:
     if args[0].is_meta:  # only compiling, which Helion does for CPU tensors; untouched, they take no memory
         args = tuple(_on_cpu(x) if isinstance(x, Tensor) else x for x in args)
     if key not in _generated:
-        _generated[key] = _generate(_for_chip(kernel, chip), config, args, repr(key[1:]))
+        _generated[key] = _generate(kernel, config, args, repr(key[1:]))
     _generated[key](*args)
 
 
@@ -61,10 +60,12 @@ def recording() -> Iterator[list[Launch]]:
         _recordings.pop()
 
 
-@cache
-def _for_chip(kernel: helion.Kernel, chip: Chip) -> helion.Kernel:
-    """A copy for each, since a kernel keeps what Helion learnt of the first, such as that it has no TMA."""
-    return helion.kernel(kernel.fn, settings=kernel.settings)
+def _triton_code(kernel: helion.Kernel, config: dict[str, Any], args: tuple[Any, ...]) -> bytes:
+    """From a fresh copy. A kernel that was bound before leaves out the TMA if that was for a GPU without one,
+    or for tensors that have since been freed.
+    """
+    fresh = helion.kernel(kernel.fn, settings=kernel.settings)
+    return fresh.bind(args).to_triton_code(helion.Config(**config)).encode()
 
 
 def _generate(kernel: helion.Kernel, config: dict[str, Any], args: tuple[Any, ...], case: str) -> Any:
@@ -72,9 +73,7 @@ def _generate(kernel: helion.Kernel, config: dict[str, Any], args: tuple[Any, ..
     source = source_digest(Path(inspect.getfile(kernel.fn)))
     settings = (kernel.settings.dot_precision, kernel.settings.fast_math, kernel.settings.static_shapes)
     name = f"{kernel.name}_{cache_key(kernel.fn.__module__, source, settings, case, compiler_versions())}"
-    path = cached(
-        f"helion/{name}.py", lambda: kernel.bind(args).to_triton_code(helion.Config(**config)).encode()
-    )
+    path = cached(f"helion/{name}.py", lambda: _triton_code(kernel, config, args))
     spec = spec_from_file_location(name, path)
     assert spec and spec.loader
     module = module_from_spec(spec)
