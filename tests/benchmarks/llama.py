@@ -1,6 +1,6 @@
 """Trains a small Llama twice from the same weights: on PyTorch's ops, and on kernelscope's. Needs a GPU.
 
-Attention, the norms, the embedding, the loss and the optimizer are PyTorch's in both.
+The embedding and the optimizer are PyTorch's in both.
 
 python tests/benchmarks/llama.py
 """
@@ -21,7 +21,13 @@ BATCH, TOKENS, STEPS = 8, 1000, 50
 DEVICE = "cuda"
 
 PYTORCH = SimpleNamespace(
-    mm=torch.mm, vector_add=torch.add, swiglu=lambda gate, up: functional.silu(gate) * up, rope=ROPE.reference
+    mm=torch.mm,
+    vector_add=torch.add,
+    swiglu=lambda gate, up: functional.silu(gate) * up,
+    rope=ROPE.reference,
+    rms_norm=lambda x, weight: functional.rms_norm(x, weight.shape, weight, eps=1e-6),
+    attention=lambda q, k, v, causal: functional.scaled_dot_product_attention(q, k, v, is_causal=causal),
+    cross_entropy=lambda logits, wanted: [functional.cross_entropy(logits.float(), wanted, reduction="none")],
 )
 
 
@@ -31,29 +37,26 @@ class Block(nn.Module):
         self.kernels = kernels
         self.q, self.k, self.v, self.o = (weight(HIDDEN, HIDDEN) for _ in range(4))
         self.gate, self.up, self.down = weight(INNER, HIDDEN), weight(INNER, HIDDEN), weight(HIDDEN, INNER)
-        self.first_norm, self.second_norm = nn.RMSNorm(HIDDEN, 1e-6), nn.RMSNorm(HIDDEN, 1e-6)
+        self.first_norm, self.second_norm = (nn.Parameter(torch.ones(HIDDEN)) for _ in range(2))
 
     def forward(self, x, cos, sin):
         mm, add, rope = self.kernels.mm, self.kernels.vector_add, self.kernels.rope
-        normed = self.first_norm(x)
+        normed = self.kernels.rms_norm(x, self.first_norm)
         q, k, v = (mm(normed, w.T).view(BATCH, TOKENS, HEADS, -1) for w in (self.q, self.k, self.v))
         heads = [part.transpose(1, 2) for part in (rope(q, cos, sin), rope(k, cos, sin), v)]
-        attended = functional.scaled_dot_product_attention(*heads, is_causal=True)
+        attended = self.kernels.attention(*heads, causal=True)
         x = add(x, mm(attended.transpose(1, 2).reshape(x.shape), self.o.T))
-        normed = self.second_norm(x)
+        normed = self.kernels.rms_norm(x, self.second_norm)
         return add(x, mm(self.kernels.swiglu(mm(normed, self.gate.T), mm(normed, self.up.T)), self.down.T))
 
 
 class Llama(nn.Module):
     def __init__(self, kernels):
         super().__init__()
-        self.mm, self.embedding, self.head = (
-            kernels.mm,
-            weight(VOCABULARY, HIDDEN),
-            weight(VOCABULARY, HIDDEN),
-        )
+        self.kernels = kernels
+        self.embedding, self.head = weight(VOCABULARY, HIDDEN), weight(VOCABULARY, HIDDEN)
         self.blocks = nn.ModuleList(Block(kernels) for _ in range(LAYERS))
-        self.norm = nn.RMSNorm(HIDDEN, 1e-6)
+        self.norm = nn.Parameter(torch.ones(HIDDEN))
         pairs = HIDDEN // HEADS // 2
         angles = torch.arange(TOKENS)[:, None] * 10000 ** (-torch.arange(pairs) / pairs)
         self.cos, self.sin = nn.Buffer(angles.cos()), nn.Buffer(angles.sin())
@@ -62,7 +65,8 @@ class Llama(nn.Module):
         x = functional.embedding(text[:, :-1].flatten(), self.embedding)
         for block in self.blocks:
             x = block(x, self.cos, self.sin)
-        return functional.cross_entropy(self.mm(self.norm(x), self.head.T).float(), text[:, 1:].flatten())
+        logits = self.kernels.mm(self.kernels.rms_norm(x, self.norm), self.head.T)
+        return self.kernels.cross_entropy(logits, text[:, 1:].flatten())[0].mean()
 
 
 def weight(outputs, inputs):
@@ -102,9 +106,8 @@ def main():
         for name, kernels in (("PyTorch", PYTORCH), ("kernelscope", ops))
     }
     for step, text in enumerate(batches()):
-        for training in list(trainings.values())[
-            :: (-1) ** step
-        ]:  # in turns, so that all meet the same clocks
+        in_turn = list(trainings.values())[:: (-1) ** step]  # so that all meet the same clocks
+        for training in in_turn:
             training.step(text)
     print("| Ops | Mode | Step (ms) | First loss | Last loss | Largest gap to PyTorch's eager loss |")
     print("|---|---|--:|--:|--:|--:|")
