@@ -189,3 +189,9 @@ def test_empty_tensors_and_scalars_give_what_pytorch_gives(name, shape):
     inputs = inputs_of(name, shape, requires_grad=name in DIFFERENTIABLE)
     run = with_gradients if name in DIFFERENTIABLE else lambda function, inputs: function(*inputs)
     assert_close(run(getattr(ops, name), inputs), run(built_in_op(name).reference, inputs))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_vmap_calls_the_kernel_for_each_slice():
+    x = torch.randn(3, 4, 40, device=DEVICE)
+    torch.testing.assert_close(torch.vmap(ops.softmax)(x), x.softmax(-1))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kernelscope.kernel import Config, Kernel
 
 Result = Any  # a tensor, or a tuple of them
+Options = tuple[str, bool, dict[str, Any]]  # the implementation, tf32, and the op's parameters
 PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 OWN_ARGUMENTS = {"implementation": "", "tf32": False, "config": ""}  # Inductor has taken "kernel"
 SIMPLE_OPTION = re.compile(r"[a-z]\w*=(True|False|-?\d[\d.e+-]{0,17}|'\w*')", re.ASCII)
@@ -49,7 +50,7 @@ class Operator:
         library.impl(name, self._run, "CompositeExplicitAutograd")
         self.overload = getattr(getattr(torch.ops, NAMESPACE), name).default
         torch.library.register_fake(self.overload, self._fake, lib=library)
-        torch.library.register_autograd(self.overload, self.backward, setup_context=self.save, lib=library)
+        torch.library.register_autograd(self.overload, self.backward, setup_context=self._set_up, lib=library)
 
     def add(self, kernel: "Kernel") -> str:
         """Returns the name by which a graph refers to it."""
@@ -93,9 +94,7 @@ class Operator:
             run = self.find(kernel, inputs[0], tf32).run
             if torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs):
                 forward = partial(run, inputs, None, tf32, config, params)
-                result = _Eager.apply(
-                    self, forward, {"implementation": kernel, "tf32": tf32, **params}, *inputs
-                )
+                result = _apply_eagerly(self, forward, (kernel, tf32, params), *inputs)
             elif self.has_several_outputs:
                 result = run(inputs, None, tf32, config, params)
             else:
@@ -122,14 +121,17 @@ class Operator:
             ]
         return inputs[0].new_empty(op.output_shape(shape), dtype=op.output_dtype(precision))
 
-    def save(
+    def _set_up(
         self, ctx: Any, inputs: Sequence[Tensor], keyword_only_inputs: dict[str, Any], output: Any
     ) -> None:
-        ctx.kernel, ctx.tf32 = keyword_only_inputs["implementation"], keyword_only_inputs["tf32"]
-        ctx.needed = [x.requires_grad for x in inputs]
-        ctx.rule = self._gradient_rule(
-            {k: v for k, v in keyword_only_inputs.items() if k not in OWN_ARGUMENTS}
+        params = {k: v for k, v in keyword_only_inputs.items() if k not in OWN_ARGUMENTS}
+        self.save(
+            ctx, inputs, (keyword_only_inputs["implementation"], keyword_only_inputs["tf32"], params), output
         )
+
+    def save(self, ctx: Any, inputs: Sequence[Tensor], options: Options, output: Any) -> None:
+        ctx.kernel, ctx.tf32, params = options
+        ctx.needed, ctx.rule = [x.requires_grad for x in inputs], self._gradient_rule(params)
         if ctx.rule is None:
             ctx.layouts = [(x.shape, x.dtype) for x in inputs]
             return
@@ -170,7 +172,7 @@ class _Eager(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, operator: Operator, run: Callable[[], Result], options: dict[str, Any], *inputs: Tensor
+        ctx: Any, operator: Operator, run: Callable[[], Result], options: Options, *inputs: Tensor
     ) -> Result:
         ctx.operator, output = operator, run()
         operator.save(ctx, inputs, options, output)
@@ -179,6 +181,10 @@ class _Eager(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> Gradients:
         return None, None, None, *ctx.operator.backward(ctx, grads if len(grads) > 1 else grads[0])
+
+
+# `Function.apply` first spends microseconds on torch.func's transforms, which never get this far.
+_apply_eagerly = super(torch.autograd.Function, _Eager).apply  # type: ignore[misc]
 
 
 def _copied(result: Tensor, out: Tensor) -> Tensor:
@@ -202,11 +208,11 @@ def built_in_operator(name: str) -> Operator:
 
 
 def _is_intercepted(inputs: tuple[Tensor, ...]) -> bool:
-    """By a subclass such as FakeTensor, or by a mode such as make_fx's."""
+    """By a subclass such as FakeTensor, by a mode such as make_fx's, or by a transform such as vmap."""
     for x in inputs:
         if type(x) not in PLAIN_TENSORS:
             return True
-    return torch._C._len_torch_dispatch_stack() > 0
+    return torch._C._len_torch_dispatch_stack() > 0 or torch._C._are_functorch_transforms_active()
 
 
 def _schema(op: Op) -> str:
