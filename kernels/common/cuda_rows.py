@@ -16,6 +16,7 @@ STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
 IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 256), (8, 512))
 IN_PIECES = ((8, 128), (8, 256), (8, 512), (4, 256))
 FEWEST_PACKS = 4  # a shorter ragged row would be mostly ends, and takes narrow packs that divide it
+MOST_STAGED = 32  # elements for each thread
 WIDEST_WHOLE_ROW = 8192  # a wider one leaves an SM too few blocks to load and store at once
 
 
@@ -36,9 +37,17 @@ def candidates(problem: Problem) -> list[Config]:
     whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
     cut.sort(key=lambda c: c["team"] // c["threads"] > FEW_PIECES)
-    configs = cut + whole if width > WIDEST_WHOLE_ROW else whole
+    configs = cut + whole if width > WIDEST_WHOLE_ROW else _staged(width, widest) + whole
     streaming = [{"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)]
     return [c for place, c in enumerate(configs) if c not in configs[:place]] or streaming
+
+
+def _staged(width: int, widest_pack: int) -> list[Config]:
+    """See staged_rows.cuh."""
+    teams = [team for team in (1, 2, 4) if width % widest_pack and width <= team * MOST_STAGED]
+    return [
+        {"team": t, "threads": 128, "pack": 1, "packs": ceil_div(width, t), "staged": True} for t in teams
+    ]
 
 
 def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: Config) -> None:
@@ -47,7 +56,7 @@ def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: C
     partials = (
         empty_partials(tensors[0], blocks, LARGEST_PARTIAL) if config["team"] > config["threads"] else 0
     )
-    settings = {"packs": STREAMING, "ragged": width % config["pack"] != 0} | config
+    settings = {"packs": STREAMING, "staged": False, "ragged": width % config["pack"] != 0} | config
     settings |= {"threads_per_row": settings.pop("team"), "max_polls": settings.pop("patience", MAX_POLLS)}
     defines = macros(problem, settings)
     function(*tensors, rows, width, partials, grid=blocks, block=config["threads"], defines=defines)

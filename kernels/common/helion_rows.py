@@ -1,16 +1,42 @@
 """Configurations and launches for the Helion kernels that reduce along rows."""
 
+import math
+from typing import Any, NamedTuple
+
 import helion
+import helion.language as hl
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, ceil_div
 from kernelscope.toolchain.helion import run
 
-from .pieces import empty_partials, poll_limit
-from .row_tiles import fits_registers, piece_configs, tiles
+from .pieces import aligned_span, empty_partials, poll_limit
+from .row_tiles import fits_registers, piece_configs, realigned_tiles, tiles
 
 
-def configs(problem: Problem, inputs: int) -> list[Config]:
+class RowKernels(NamedTuple):
+    """An op's kernels. Each takes its rows, then its own arguments, and then those named here."""
+
+    resident: helion.Kernel
+    realigned: helion.Kernel  # flat rows; their width, and the places that a program has for each
+    in_pieces: helion.Kernel  # flat rows; the partials, the width, the piece and the most polls
+    streaming: helion.Kernel
+    partial_size: int
+
+
+def read_partials(partials: Tensor, row: int) -> Tensor:
+    return hl.atomic_add(partials, [row, slice(None), slice(None)], 0.0)
+
+
+def candidates(problem: Problem, inputs: int) -> list[Config]:
+    realigned = [
+        {"block_sizes": [tile.rows], "num_warps": tile.warps, "places": tile.columns}
+        for tile in realigned_tiles(problem, inputs)
+    ]
+    return piece_configs(problem, inputs) + realigned + _plain_configs(problem, inputs)
+
+
+def _plain_configs(problem: Problem, inputs: int) -> list[Config]:
     if fits_registers(problem.shape[-1], inputs):
         unrolled = [None] if problem.shape[-1] > 1 else []  # Helion sees no reduction in a width of 1
         return [
@@ -23,31 +49,32 @@ def configs(problem: Problem, inputs: int) -> list[Config]:
     ]
 
 
-def configs_with_pieces(problem: Problem, inputs: int) -> list[Config]:
-    """Helion masks a ragged piece element by element, which can halve its speed."""
-    pieces, width = piece_configs(problem, inputs), problem.shape[-1]
-    even = [config for config in pieces if width % config["piece"] == 0]
-    return even + configs(problem, inputs) + [config for config in pieces if config not in even]
-
-
-def launch(resident: helion.Kernel, streaming: helion.Kernel, *tensors: Tensor, config: Config) -> None:
-    width = tensors[0].shape[-1]
-    function = resident if fits_registers(width, inputs=len(tensors) - 1) else streaming
-    run(function, config, *(tensor.view(-1, width) for tensor in tensors))
-
-
-def launch_pieces(function: helion.Kernel, *tensors: Tensor, partial_size: int, config: Config) -> None:
-    rows = [tensor.view(-1, tensor.shape[-1]) for tensor in tensors]
-    (count, width), piece = rows[0].shape, config["piece"]
-    partials = empty_partials(rows[0], count, ceil_div(width, piece), partial_size).squeeze(2)
-    run(function, {"num_warps": config["num_warps"]}, *rows, partials, piece, poll_limit(rows[0], config))
-
-
-def launch_with_pieces(
-    resident: helion.Kernel, in_pieces: helion.Kernel, streaming: helion.Kernel,
-    *tensors: Tensor, partial_size: int, config: Config,
-) -> None:  # fmt: skip
+def launch(kernels: RowKernels, tensors: list[Tensor], *own: Any, config: Config) -> None:
+    """`tensors` are the inputs that have rows, and then the result."""
+    x, width, settings = tensors[0], tensors[0].shape[-1], dict(config)
+    flat = [tensor.view(-1) for tensor in tensors]
     if "piece" in config:
-        launch_pieces(in_pieces, *tensors, partial_size=partial_size, config=config)
+        launch_pieces(kernels.in_pieces, x, *flat, *own, partial_size=kernels.partial_size, config=config)
+    elif places := settings.pop("places", None):
+        run(kernels.realigned, settings, *flat, *own, width, places)
     else:
-        launch(resident, streaming, *tensors, config=config)
+        function = kernels.resident if fits_registers(width, inputs=len(tensors) - 1) else kernels.streaming
+        run(function, config, *(tensor.view(-1, width) for tensor in tensors), *own)
+
+
+def launch_pieces(
+    function: helion.Kernel, x: Tensor, *arguments: Any, partial_size: int, config: Config
+) -> None:
+    rows, width, piece = math.prod(x.shape[:-1]), x.shape[-1], config["piece"]
+    partials = empty_partials(
+        x, rows, ceil_div(aligned_span(width, x.itemsize), piece), partial_size
+    ).squeeze(2)
+    run(
+        function,
+        {"num_warps": config["num_warps"]},
+        *arguments,
+        partials,
+        width,
+        piece,
+        poll_limit(x, config),
+    )

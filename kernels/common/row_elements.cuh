@@ -2,6 +2,9 @@
 #pragma once
 #include "rows.cuh"
 #include "words.cuh"
+#if STAGED
+#include "staged_rows.cuh"
+#endif
 
 // N packs, and then what it has of the row's ends. They stay in their storage type, which for 16-bit types halves
 // the registers that they take.
@@ -13,7 +16,13 @@ struct Elements {
 
   Elements() = default;
   __device__ Elements(const scalar* all_rows, RowShare share, float missing) {
+#if STAGED
+    const StagedRows staged(share);
+    staged.load(all_rows);
+    const scalar* row = staged.own;
+#else
     const scalar* row = all_rows + share.row * share.width;
+#endif
 #pragma unroll
     for (int p = 0; p < N; ++p) {
       packs[p].fill(missing);
@@ -40,7 +49,12 @@ struct Elements {
 template <int N, class Compute>
 __device__ void write_results(scalar* all_rows, RowShare share, Compute compute) {
   float results[PACK];
+#if STAGED
+  const StagedRows staged(share);
+  scalar* row = staged.own;
+#else
   scalar* row = all_rows + share.row * share.width;
+#endif
 #pragma unroll
   for (int p = 0; p < N; ++p) {
     if (!share.has_pack(p)) continue;
@@ -56,6 +70,9 @@ __device__ void write_results(scalar* all_rows, RowShare share, Compute compute)
     compute(results, N * PACK + e, 1, share.column_of_end(e));
     row[share.column_of_end(e)] = results[0];
   }
+#if STAGED
+  staged.store(all_rows);
+#endif
 }
 
 // For a row too wide for registers, which is read twice, N packs at a time. `reduce(share)` gives a step's Partial,

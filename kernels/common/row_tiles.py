@@ -1,4 +1,9 @@
-"""Tile sizes for the Triton and Helion kernels that reduce along rows."""
+"""Tile sizes for the Triton and Helion kernels that reduce along rows.
+
+Wide accesses must be aligned, and a ragged row is not. A kernel has two ways to use them all the same.
+*Realigned*, it reads each row from the 16-byte boundary before it, and writes the row's two ends apart.
+*Staged*, it reads many narrow rows as one, and deals them out through shared memory, a row to a thread.
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +14,7 @@ from .pieces import aligned_span, most_pieces
 # A block has 64K registers, and needs half of them for addresses and temporaries.
 RESIDENT_VALUES = 32768
 WIDEST_WHOLE_ROW = 16384  # a wider one leaves an SM a single block, which cannot load and store at once
+WIDEST_STAGED_ROW = 64
 
 
 class Tile(NamedTuple):
@@ -28,7 +34,27 @@ def tiles(problem: Problem, inputs: int) -> list[Tile]:
         return [
             Tile(1, columns, warps) for columns, warps in ((16384, 32), (8192, 32), (8192, 16), (4096, 8))
         ]
-    columns, per_warp = next_power_of_2(width), 32 * VECTOR_BYTES // problem.itemsize
+    return _of_whole_rows(next_power_of_2(width), problem.itemsize)
+
+
+def is_ragged(problem: Problem) -> bool:
+    return problem.shape[-1] * problem.itemsize % VECTOR_BYTES != 0
+
+
+def realigned_tiles(problem: Problem, inputs: int) -> list[Tile]:
+    span = aligned_span(problem.shape[-1], problem.itemsize)
+    is_useful = is_ragged(problem) and problem.shape[-1] > 8 and fits_registers(span, inputs)
+    return _of_whole_rows(next_power_of_2(span), problem.itemsize) if is_useful else []
+
+
+def staged_tiles(problem: Problem) -> list[Tile]:
+    width = problem.shape[-1]
+    is_useful = is_ragged(problem) and 1 < width < WIDEST_STAGED_ROW
+    return [Tile(32 * warps, next_power_of_2(width), warps) for warps in (4, 2, 1)] if is_useful else []
+
+
+def _of_whole_rows(columns: int, itemsize: int) -> list[Tile]:
+    per_warp = 32 * VECTOR_BYTES // itemsize
     found = []
     for warps, loads in ((4, 4), (4, 2), (8, 2), (2, 4), (2, 2), (1, 4), (1, 8), (4, 8)):
         elements = max(columns, warps * loads * per_warp)
@@ -36,18 +62,11 @@ def tiles(problem: Problem, inputs: int) -> list[Tile]:
     return list(dict.fromkeys(found))
 
 
-def piece_configs(problem: Problem, inputs: int, realigns: bool = False) -> list[Config]:
-    """For wide rows; see pieces.py. With few warps, most of a program's registers hold the row.
-
-    A kernel that `realigns` reads ragged rows with wide loads too.
-    """
+def piece_configs(problem: Problem, inputs: int) -> list[Config]:
+    """For wide rows; see pieces.py. With few warps, most of a program's registers hold the row."""
     width = problem.shape[-1]
-    span = aligned_span(width, problem.itemsize) if realigns else width
-    if (
-        width * problem.itemsize % VECTOR_BYTES and not realigns
-    ):  # each element then needs an address of its own
-        choices = [(4096, 8), (8192, 16), (16384, 32)]
-    elif problem.itemsize == 2:
+    span = aligned_span(width, problem.itemsize)
+    if problem.itemsize == 2:
         choices = [(4096, 2), (4096 // inputs, 1), (8192, 4), (16384, 8)]
         if inputs == 1 and width % 8192 == 0:  # with masks, 128 values a thread would not fit
             choices.insert(0, (8192, 2))

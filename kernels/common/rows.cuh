@@ -1,6 +1,6 @@
 // Reductions along rows. A row gets part of a warp, a block, or several blocks with a piece each (see pieces.py).
 // The launcher defines THREADS_PER_ROW, THREADS (per block), PACK (elements per access), PACKS (per thread) and
-// MAX_POLLS, and RAGGED if PACK does not divide the width.
+// MAX_POLLS, RAGGED if PACK does not divide the width, and STAGED for staged_rows.cuh.
 #pragma once
 #include "pack.cuh"
 
@@ -11,7 +11,7 @@ static_assert((THREADS_PER_ROW & (THREADS_PER_ROW - 1)) == 0 && THREADS % WARP =
 
 // Blocks that wait for each other, or hold much, keep DRAM busy only if several fit on an SM. So they get few
 // registers to spare.
-constexpr bool IS_WIDE = PIECES > 1 || PACKS > 4;
+constexpr bool IS_WIDE = PIECES > 1 || (PACKS > 4 && PACK > 1);
 constexpr int UNLIMITED = 0;
 __device__ constexpr int blocks_per_sm(int held_registers) {
   const int by_registers = 65536 / THREADS / (held_registers + 16), by_threads = 1536 / THREADS;

@@ -1,6 +1,7 @@
 """How Triton programs share a row through their partial results; see pieces.py."""
 
 import math
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -9,6 +10,7 @@ from torch import Tensor
 from kernelscope.kernel import Config, ceil_div
 
 from .pieces import aligned_span, empty_partials, poll_limit
+from .triton_packs import first_place, load_packs, store_body
 from .triton_rows import launch
 
 MOST_REGISTERS = 168  # one more, and an SM holds 8 warps instead of 12
@@ -24,22 +26,15 @@ def load_piece(
     x: tl.tensor, piece: tl.tensor, other: tl.constexpr,
     WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
-    """A piece of this program's row, with `other` for what lies outside the row.
-
-    Wide loads must be aligned, so the pieces of a ragged row count from the 16-byte boundary before it.
-    """
-    PACK: tl.constexpr = 128 // x.dtype.element_ty.primitive_bitwidth
-    start, column = row_start(WIDTH, PIECES), piece * COLUMNS + tl.arange(0, COLUMNS)
-    if WIDTH % PACK == 0:
-        inside = column < WIDTH if WIDTH % COLUMNS else tl.full((COLUMNS,), True, tl.int1)
-        values = tl.load(x + (start + column), inside, other=other)
-    else:
-        first = (start % PACK).to(tl.int32)
-        values = tl.load(
-            x + (start // PACK * PACK + column), column < (first + WIDTH + PACK - 1) // PACK * PACK
-        )
+    """A piece of this program's row, realigned if that is ragged, with `other` for what lies outside it."""
+    start, place = row_start(WIDTH, PIECES), piece * COLUMNS + tl.arange(0, COLUMNS)
+    if WIDTH * x.dtype.element_ty.primitive_bitwidth % 128:
+        values, first = load_packs(x, start, WIDTH, place), first_place(x, start)
         if (piece == 0) | ((piece + 1) * COLUMNS > first + WIDTH):  # the others have no element to hide
-            values = tl.where((column >= first) & (column < first + WIDTH), values, other).to(values.dtype)
+            values = tl.where((place >= first) & (place < first + WIDTH), values, other).to(values.dtype)
+    else:
+        inside = place < WIDTH if WIDTH % COLUMNS else tl.full((COLUMNS,), True, tl.int1)
+        values = tl.load(x + (start + place), inside, other=other)
     return values
 
 
@@ -48,26 +43,13 @@ def store_piece(
     y: tl.tensor, piece: tl.tensor, values: tl.tensor,
     WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr,
 ) -> None:  # fmt: skip
-    """All of it but the row's edges."""
-    PACK: tl.constexpr = 128 // y.dtype.element_ty.primitive_bitwidth
-    start, column = row_start(WIDTH, PIECES), piece * COLUMNS + tl.arange(0, COLUMNS)
-    if WIDTH % PACK == 0:
-        inside = column < WIDTH if WIDTH % COLUMNS else tl.full((COLUMNS,), True, tl.int1)
-        tl.store(y + (start + column), values, inside)
+    """The ends of a ragged row are left to the caller."""
+    start, place = row_start(WIDTH, PIECES), piece * COLUMNS + tl.arange(0, COLUMNS)
+    if WIDTH * y.dtype.element_ty.primitive_bitwidth % 128:
+        store_body(y, start, WIDTH, place, values)
     else:
-        first = (start % PACK).to(tl.int32)
-        inside = (column >= (first + PACK - 1) // PACK * PACK) & (column < (first + WIDTH) // PACK * PACK)
-        tl.store(y + (start // PACK * PACK + column), values, inside)
-
-
-@triton.jit
-def locate_edges(y: tl.tensor, WIDTH: tl.constexpr, PIECES: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    """The 16 bytes at each end that a ragged row shares with its neighbours, and which are its own."""
-    PACK: tl.constexpr = 128 // y.dtype.element_ty.primitive_bitwidth
-    start, lane = row_start(WIDTH, PIECES), tl.arange(0, 2 * PACK)
-    edge = tl.where(lane < PACK, start, start + WIDTH)
-    offsets = edge // PACK * PACK + lane % PACK
-    return offsets, (edge % PACK != 0) & (offsets >= start) & (offsets < start + WIDTH)
+        inside = place < WIDTH if WIDTH % COLUMNS else tl.full((COLUMNS,), True, tl.int1)
+        tl.store(y + (start + place), values, inside)
 
 
 @triton.jit
@@ -94,7 +76,7 @@ def await_partials(
 
 
 def launch_pieces(
-    function: triton.JITFunction, *tensors: Tensor, partial_size: int, config: Config, **constants: int
+    function: triton.JITFunction, *tensors: Any, partial_size: int, config: Config, **constants: float
 ) -> None:
     x, columns, warps = tensors[0], config["piece"], config["num_warps"]
     rows, width = math.prod(x.shape[:-1]), x.shape[-1]

@@ -10,12 +10,24 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, kernel
+from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.helion import run
 
-from ..common.pieces import aligned_span, empty_partials, poll_limit
+from ..common.helion_packs import (
+    first_place,
+    is_in_body,
+    load_singly,
+    locate_ends,
+    pack_of,
+    places_of,
+    rounded_down,
+    row_start,
+    store_packs,
+    store_singly,
+)
+from ..common.helion_rows import launch_pieces, read_partials
 from ..common.row_tiles import piece_configs, tiles
-from ..softmax.helion_online import exp, read_partials
+from ..softmax.helion_online import exp, merged_partials, weigh_piece
 from .op import CROSS_ENTROPY
 
 
@@ -29,66 +41,63 @@ def merged(peak: Tensor, total: Tensor, values: Tensor) -> tuple[Tensor, Tensor]
     return new_peak, total * exp(peak - new_peak) + exp(values - new_peak.unsqueeze(-1)).sum(-1)
 
 
+def write_singly(
+    logits: Tensor, d_logits: Tensor, start: Tensor, column: Tensor, inside: Tensor,
+    target: Tensor, ignored: Tensor, top: Tensor, total: Tensor,
+) -> None:  # fmt: skip
+    probabilities = exp(load_singly(logits, start + column, inside) - top) / total
+    store_singly(d_logits, start + column, gradient(probabilities, column == target, ignored), inside)
+
+
 @helion.kernel
 def cross_entropy_in_pieces(
-    logits: Tensor,
-    targets: Tensor,
-    losses: Tensor,
-    d_logits: Tensor,
-    partials: Tensor,
-    classes: hl.constexpr,
-    pack: hl.constexpr,
-    piece: hl.constexpr,
-    max_polls: hl.constexpr,
-    ignore_index: hl.constexpr,
-) -> None:
+    logits: Tensor, targets: Tensor, losses: Tensor, d_logits: Tensor, ignore_index: hl.constexpr,
+    partials: Tensor, classes: hl.constexpr, piece: hl.constexpr, max_polls: hl.constexpr,
+) -> None:  # fmt: skip
     """The row stays in the registers of several programs: memory sees one read and one write.
 
-    The logits come flat, so that the wide accesses of a ragged row can be aligned.
+    Helion cannot cap their registers. So they do no more than a softmax, and leave out the target's pack.
+    The first program writes that one, with the row's ends.
     """
-    for places, row in hl.tile([partials.size(1) * piece, targets.size(0)], block_size=[piece, 1]):
-        wanted = targets[row.begin]
-        start = (hl.zeros([], dtype=torch.int64) + row.begin) * classes
-        # Places count from the 16-byte boundary before the row, whose first element is at `first`.
-        offsets, first = start // pack * pack + places.index, (start % pack).to(torch.int32)
-        end = first + classes
-        loaded = hl.load(logits, [offsets], extra_mask=places.index < (end + pack - 1) // pack * pack)
-        if (first > places.begin) | (end < places.begin + piece):  # the others have no element to hide
-            values = torch.where((places.index >= first) & (places.index < end), loaded.float(), -math.inf)
-        else:
-            values = loaded.float()
-        peak = values.amax(0).clamp(min=-3.4028234e38)  # so that a masked piece gives exp(-inf), not exp(NaN)
-        weights = exp(values - peak)
-        hl.atomic_xchg(partials, [row.begin, places.id, slice(None)], hl.join(peak, weights.sum(0)))
-
+    for own, row in hl.grid([partials.size(1), partials.size(0)]):
+        wanted = targets[row]
+        weights, peak = weigh_piece(logits, partials, row, classes, own, piece)
         seen, polls = read_partials(partials, row), hl.zeros([], dtype=torch.int32)
         while seen.sum(1).sum(0).isnan() & (polls < max_polls):
             seen, polls = read_partials(partials, row), polls + 1
-        peaks, totals = hl.split(seen)
-        top = peaks.amax(0)
-        total = (totals * exp(peaks - top)).sum(0)
-        if polls == max_polls:  # it reduces the whole row itself, in tiles that take few registers
-            top, total = peak, torch.zeros_like(peak)
-            for columns in hl.tile(classes, block_size=1024):
-                top, total = merged(top, total, logits[start + columns.index].float())
+        if polls == max_polls:
+            for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
+                weights, peak = weigh_piece(
+                    logits, partials, row, classes, (own + turn) % partials.size(1), piece
+                )
+            seen = read_partials(partials, row)
+        top, total = merged_partials(seen)
 
         ignored, is_class = wanted == ignore_index, (wanted >= 0) & (wanted < classes)
-        target = torch.where(is_class, wanted, 0).to(torch.int32)
-        total = torch.where(is_class, total, math.nan)
-        in_body = (places.index >= (first + pack - 1) // pack * pack) & (places.index < end // pack * pack)
-        body = weights * (exp(peak - top) / total)
-        if ignored | ((first + target) // piece == places.id):  # most pieces hold no target
-            body = gradient(body, places.index == first + target, ignored)
-        hl.store(d_logits, [offsets], body.to(d_logits.dtype), extra_mask=in_body)
-        if places.begin == 0:
-            losses[row.begin] = torch.where(ignored, 0.0, top - logits[start + target].float() + total.log())
-            if classes % pack != 0:  # the elements that share 16 bytes with another row
-                lane = hl.arange(2 * pack)
-                column = torch.where(lane < pack, lane, end // pack * pack - first + lane - pack)
-                in_ends = torch.where(lane < pack, lane < (pack - first) % pack, column < classes)
-                at_ends = hl.load(logits, [start + column], extra_mask=in_ends).float()
-                ends = gradient(exp(at_ends - top) / total, column == target, ignored)
-                hl.store(d_logits, [start + column], ends.to(d_logits.dtype), extra_mask=in_ends)
+        target, total = (
+            torch.where(is_class, wanted, 0).to(torch.int32),
+            torch.where(is_class, total, math.nan),
+        )
+        start, place, pack = row_start(row, classes), places_of(own, piece), pack_of(logits)
+        first = first_place(logits, start)
+        target_pack = rounded_down(first + target, pack)
+        elsewhere = (place < target_pack) | (place >= target_pack + pack)
+        body = torch.where(ignored, 0.0, weights * (exp(peak - top) / total))
+        store_packs(
+            d_logits,
+            start,
+            place,
+            body,
+            is_in_body(d_logits, start, classes, place) & elsewhere,
+        )
+        if own == 0:
+            losses[row] = torch.where(ignored, 0.0, top - logits[start + target].float() + total.log())
+            near = target_pack + hl.arange(pack)
+            in_body = is_in_body(d_logits, start, classes, near)
+            write_singly(logits, d_logits, start, near - first, in_body, target, ignored, top, total)
+            if classes % pack != 0:
+                column, inside = locate_ends(d_logits, start, classes)
+                write_singly(logits, d_logits, start, column, inside, target, ignored, top, total)
 
 
 @helion.kernel
@@ -118,7 +127,7 @@ def candidates(problem: Problem) -> list[Config]:
         {"block_sizes": [tile.rows, tile.columns, tile.columns], "num_warps": tile.warps}
         for tile in tiles(problem, inputs=1)
     ]
-    pieces = piece_configs(problem, inputs=1, realigns=True)
+    pieces = piece_configs(problem, inputs=1)
     # Helion cannot cap these programs' registers, so it does better with only 32 logits for each thread.
     sizes = sorted({config["piece"] for config in pieces}) if problem.itemsize == 2 else []
     light = [{"piece": size, "num_warps": size // 1024} for size in sizes]
@@ -129,15 +138,9 @@ def candidates(problem: Problem) -> list[Config]:
 def cross_entropy(
     logits: Tensor, target: Tensor, out: tuple[Tensor, Tensor], problem: Problem, config: Config
 ) -> None:
-    (rows, classes), (losses, d_logits), ignored = problem.shape, out, problem.param("ignore_index")
+    (losses, d_logits), ignored = out, problem.param("ignore_index")
     if "piece" not in config:
         run(cross_entropy_in_two_passes, config, logits, target, losses, d_logits, ignored)
         return
-    piece, max_polls = config["piece"], poll_limit(logits, config)
-    partials = empty_partials(logits, rows, ceil_div(aligned_span(classes, problem.itemsize), piece), 2)
-    run(
-        cross_entropy_in_pieces,
-        {"num_warps": config["num_warps"]},
-        *(logits.view(-1), target, losses, d_logits.view(-1), partials),
-        *(classes, VECTOR_BYTES // problem.itemsize, piece, max_polls, ignored),
-    )
+    flat = logits.view(-1), target, losses, d_logits.view(-1)
+    launch_pieces(cross_entropy_in_pieces, logits, *flat, ignored, partial_size=2, config=config)

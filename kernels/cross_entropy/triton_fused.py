@@ -10,7 +10,8 @@ from torch import Tensor
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
 
 from ..common.row_tiles import piece_configs
-from ..common.triton_pieces import launch_pieces, locate_edges, row_start, store_piece
+from ..common.triton_packs import first_place, locate_ends
+from ..common.triton_pieces import launch_pieces, row_start, store_piece
 from ..common.triton_rows import configs, locate
 from ..softmax.triton_online import LOWEST, weigh_row
 from .op import CROSS_ENTROPY
@@ -55,10 +56,8 @@ def cross_entropy_in_pieces(
     weights, peak, top, total = weigh_row(logits, partials, own, CLASSES, PIECES, COLUMNS, MAX_POLLS)
     total *= validity
 
-    # The pieces of a ragged row count from the 16-byte boundary before it.
-    PACK: tl.constexpr = 128 // logits.dtype.element_ty.primitive_bitwidth
     start = row_start(CLASSES, PIECES)
-    place = target + (start % PACK).to(tl.int32) - own * COLUMNS
+    place = target + first_place(logits, start) - own * COLUMNS
     gradients = weights * (tl.exp(peak - top) / total)
     if ignored | ((place >= 0) & (place < COLUMNS)):  # most pieces hold no target
         gradients = gradient(gradients, tl.arange(0, COLUMNS) == place, ignored)
@@ -66,10 +65,10 @@ def cross_entropy_in_pieces(
     if own == 0:
         loss = top - tl.load(logits + start + target).to(tl.float32) + tl.log(total)
         tl.store(losses + row, tl.where(ignored, 0.0, loss))
-        if CLASSES % PACK != 0:
-            offsets, inside = locate_edges(d_logits, CLASSES, PIECES)
-            at_edges = tl.exp(tl.load(logits + offsets, inside).to(tl.float32) - top) / total
-            tl.store(d_logits + offsets, gradient(at_edges, offsets == start + target, ignored), inside)
+        if CLASSES * logits.dtype.element_ty.primitive_bitwidth % 128:
+            column, inside = locate_ends(d_logits, start, CLASSES)
+            at_ends = tl.exp(tl.load(logits + start + column, inside).to(tl.float32) - top) / total
+            tl.store(d_logits + start + column, gradient(at_ends, column == target, ignored), inside)
 
 
 @triton.jit
@@ -99,7 +98,7 @@ def cross_entropy_in_two_passes(
 
 
 def candidates(problem: Problem) -> list[Config]:
-    pieces = piece_configs(problem, inputs=1, realigns=True)
+    pieces = piece_configs(problem, inputs=1)
     usable = {config["piece"] for config in pieces if problem.itemsize == 2}
     capped = [config for config in FOR_16_BITS if config["piece"] in usable]
     return capped + pieces + configs(problem, inputs=1)

@@ -1,6 +1,4 @@
-"""layer_norm and rms_norm. A row that fits in registers is read once, and a wider one twice."""
-
-from functools import partial
+"""layer_norm and rms_norm: in one program's registers, in those of several, or in two passes."""
 
 import triton
 import triton.language as tl
@@ -8,8 +6,20 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.triton_rows import configs, launch, locate
+from ..common.row_tiles import is_ragged, piece_configs
+from ..common.triton_packs import first_place, locate_ends
+from ..common.triton_pieces import (
+    await_partials,
+    launch_pieces,
+    load_piece,
+    publish,
+    read_partials,
+    row_start,
+    store_piece,
+)
+from ..common.triton_rows import configs, launch, load_rows, locate, own_rows, ragged_configs, store_rows
 from .op import LAYER_NORM, RMS_NORM
+from .shifted import shifted
 
 
 @triton.jit
@@ -17,35 +27,121 @@ def moments(
     values: tl.tensor, inside: tl.tensor, count: tl.tensor, CENTERED: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
     """Each row's mean, and its squared distances from that. mean(x^2) - mean(x)^2 would cancel."""
-    mean = tl.zeros((values.shape[0], 1), tl.float32)
     if CENTERED:
-        mean = tl.sum(values, axis=1, keep_dims=True) / count
+        mean = tl.sum(values, axis=-1, keep_dims=True) / count
         values = tl.where(inside, values - mean, 0.0)
-    return mean, tl.sum(values * values, axis=1, keep_dims=True)
+    squares = tl.sum(values * values, axis=-1, keep_dims=True)
+    return mean if CENTERED else tl.zeros_like(squares), squares
 
 
 @triton.jit
 def weigh(
-    normalized: tl.tensor, weight: tl.tensor, bias: tl.tensor, first_column: tl.tensor, width: tl.tensor
+    normalized: tl.tensor, weight: tl.tensor, bias: tl.tensor, offsets: tl.tensor, inside: tl.tensor
 ) -> tl.tensor:
-    column = first_column + tl.arange(0, normalized.shape[1])[None, :]
-    weighted = normalized * tl.load(weight + column, column < width).to(tl.float32)
+    weighted = normalized * tl.load(weight + offsets, inside).to(tl.float32)
     if bias is not None:
-        weighted += tl.load(bias + column, column < width).to(tl.float32)
+        weighted += tl.load(bias + offsets, inside).to(tl.float32)
     return weighted
+
+
+@triton.jit
+def weigh_realigned(
+    normalized: tl.tensor, weight: tl.tensor, bias: tl.tensor,
+    first: tl.tensor, width: tl.tensor, place: tl.tensor,
+) -> tl.tensor:  # fmt: skip
+    """By the tables of shifted.py."""
+    PACK: tl.constexpr = 128 // weight.dtype.element_ty.primitive_bitwidth
+    pitch = (tl.cdiv(width, PACK) + 1) * PACK
+    return weigh(normalized, weight, bias, first * pitch + place, place < pitch)
+
+
+@triton.jit
+def write_ends(
+    x: tl.tensor, weight: tl.tensor, bias: tl.tensor, y: tl.tensor,
+    start: tl.tensor, width: tl.tensor, mean: tl.tensor, scale: tl.tensor,
+) -> None:  # fmt: skip
+    column, inside = locate_ends(y, start, width)
+    values = tl.load(x + start + column, inside).to(tl.float32)
+    tl.store(y + start + column, weigh((values - mean) * scale, weight, bias, column, inside), inside)
 
 
 @triton.jit
 def normalize_resident(
     x: tl.tensor, weight: tl.tensor, bias: tl.tensor, y: tl.tensor, rows: tl.tensor, width: tl.tensor,
-    eps: float, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    eps: float, ROWS: tl.constexpr, COLUMNS: tl.constexpr, ACCESS: tl.constexpr = "plain",
 ) -> None:  # fmt: skip
     """Whole rows stay in registers: memory sees one read and one write. Without a bias it is rms_norm."""
-    offsets, inside = locate(rows, width, 0, ROWS, COLUMNS)
-    values = tl.load(x + offsets, inside, other=0).to(tl.float32)
-    mean, squares = moments(values, inside, width, bias is not None)
-    normalized = (values - mean) * tl.rsqrt(squares / width + eps)
-    tl.store(y + offsets, weigh(normalized, weight, bias, 0, width), inside)
+    values, place = load_rows(x, rows, width, 0, ROWS, COLUMNS, ACCESS), tl.arange(0, COLUMNS)[None, :]
+    start, widths = own_rows(rows, width, ROWS)
+    first = first_place(x, start) if ACCESS == "realigned" else 0
+    mean, squares = moments(values, (place >= first) & (place < first + width), width, bias is not None)
+    scale = tl.rsqrt(squares / width + eps)
+    if ACCESS == "realigned":
+        store_rows(
+            y,
+            rows,
+            width,
+            weigh_realigned((values - mean) * scale, weight, bias, first, width, place),
+            ACCESS,
+        )
+        write_ends(x, weight, bias, y, start, widths, mean, scale)
+    else:
+        store_rows(y, rows, width, weigh((values - mean) * scale, weight, bias, place, place < width), ACCESS)
+
+
+@triton.jit
+def count_of(piece: tl.tensor, first: tl.tensor, WIDTH: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tensor:
+    """How many of the row's elements a piece has."""
+    return tl.maximum(
+        0, tl.minimum((piece + 1) * COLUMNS, first + WIDTH) - tl.maximum(piece * COLUMNS, first)
+    )
+
+
+@triton.jit
+def measure_piece(
+    x: tl.tensor, partials: tl.tensor, piece: tl.tensor,
+    CENTERED: tl.constexpr, WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """Publishes the piece's moments."""
+    values = load_piece(x, piece, 0, WIDTH, PIECES, COLUMNS)
+    first, place = first_place(x, row_start(WIDTH, PIECES)), piece * COLUMNS + tl.arange(0, COLUMNS)
+    inside, count = (place >= first) & (place < first + WIDTH), count_of(piece, first, WIDTH, COLUMNS)
+    mean, squares = moments(values.to(tl.float32), inside, tl.maximum(count, 1), CENTERED)
+    publish(partials + 2 * piece + tl.arange(0, 2), tl.join(mean, squares).reshape(2))
+    return values
+
+
+@triton.jit
+def normalize_in_pieces(
+    x: tl.tensor, weight: tl.tensor, bias: tl.tensor, y: tl.tensor, partials: tl.tensor,
+    WIDTH: tl.constexpr, PIECES: tl.constexpr, COLUMNS: tl.constexpr, MAX_POLLS: tl.constexpr, eps: float,
+) -> None:  # fmt: skip
+    """The row stays in the registers of several programs."""
+    own, start = tl.program_id(0) % PIECES, row_start(WIDTH, PIECES)
+    partials += 2 * (tl.program_id(0) - own)
+    values = measure_piece(x, partials, own, bias is not None, WIDTH, PIECES, COLUMNS)
+    seen, gave_up = await_partials(partials, 2 * PIECES, MAX_POLLS)
+    if gave_up:
+        for turn in range(1, PIECES + 1):  # its own comes last, so as to stay in the registers
+            values = measure_piece(
+                x, partials, (own + turn) % PIECES, bias is not None, WIDTH, PIECES, COLUMNS
+            )
+        seen = read_partials(partials, 2 * PIECES)
+
+    first, place = first_place(x, start), own * COLUMNS + tl.arange(0, COLUMNS)
+    means, squares = tl.split(seen.reshape(seen.shape[0] // 2, 2))
+    counts = count_of(tl.arange(0, means.shape[0]), first, WIDTH, COLUMNS)
+    mean = tl.sum(counts * means) / WIDTH if bias is not None else 0.0
+    scale = tl.rsqrt(tl.sum(squares + counts * (means - mean) * (means - mean)) / WIDTH + eps)
+    normalized = (values.to(tl.float32) - mean) * scale
+    if WIDTH * y.dtype.element_ty.primitive_bitwidth % 128:
+        store_piece(
+            y, own, weigh_realigned(normalized, weight, bias, first, WIDTH, place), WIDTH, PIECES, COLUMNS
+        )
+        if own == 0:
+            write_ends(x, weight, bias, y, start, WIDTH, mean, scale)
+    else:
+        store_piece(y, own, weigh(normalized, weight, bias, place, place < WIDTH), WIDTH, PIECES, COLUMNS)
 
 
 @triton.jit
@@ -70,20 +166,43 @@ def normalize_streaming(
     for back in range(0, width, COLUMNS):
         offsets, inside = locate(rows, width, last_column - back, ROWS, COLUMNS)
         values = tl.load(x + offsets, inside, eviction_policy="evict_first").to(tl.float32)
-        weighted = weigh((values - mean) * scale, weight, bias, last_column - back, width)
+        place = last_column - back + tl.arange(0, COLUMNS)[None, :]
+        weighted = weigh((values - mean) * scale, weight, bias, place, place < width)
         tl.store(y + offsets, weighted, inside, eviction_policy="evict_first")
 
 
-def normalize(*tensors: Tensor | None, problem: Problem, config: Config) -> None:
-    settings = config | {"eps": float(problem.param("eps"))}
-    launch(normalize_resident, normalize_streaming, *tensors, config=settings)
+@triton.jit
+def repeat(
+    parameter: tl.tensor, to: tl.tensor, width: tl.tensor, pitch: tl.tensor, BLOCK: tl.constexpr
+) -> None:
+    column = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(
+        to + tl.program_id(1) * pitch + column, tl.load(parameter + column, column < width), column < width
+    )
 
 
-@kernel(LAYER_NORM, partial(configs, inputs=1))
-def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
-    normalize(x, weight, bias, y, problem=problem, config=config)
+def copy_to_rows(parameter: Tensor, to: Tensor) -> None:
+    rows, width = to.shape
+    repeat[triton.cdiv(width, 1024), rows](parameter, to, width, to.stride(0), BLOCK=1024)
 
 
-@kernel(RMS_NORM, partial(configs, inputs=1))
+def candidates(problem: Problem) -> list[Config]:
+    return piece_configs(problem, inputs=1) + ragged_configs(problem, 1) + configs(problem, inputs=1)
+
+
+@kernel(LAYER_NORM, candidates)
+def layer_norm(
+    x: Tensor, weight: Tensor, bias: Tensor | None, y: Tensor, problem: Problem, config: Config
+) -> None:
+    parameters, eps = [weight, bias], float(problem.param("eps"))
+    if is_ragged(problem) and ("piece" in config or config.get("ACCESS") == "realigned"):
+        parameters = [shifted(parameter, copy_to_rows) for parameter in parameters]
+    if "piece" in config:
+        launch_pieces(normalize_in_pieces, x, *parameters, y, partial_size=2, config=config, eps=eps)
+    else:
+        launch(normalize_resident, normalize_streaming, x, *parameters, y, config=config | {"eps": eps})
+
+
+@kernel(RMS_NORM, candidates)
 def rms_norm(x: Tensor, weight: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
-    normalize(x, weight, None, y, problem=problem, config=config)
+    layer_norm.launch(x, weight, None, y, problem, config)

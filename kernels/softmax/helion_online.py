@@ -1,5 +1,6 @@
 """Softmax by the row's width: in one program's registers, in those of several, or in two passes."""
 
+import math
 from functools import partial
 
 import helion
@@ -9,7 +10,18 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs_with_pieces, launch_with_pieces
+from ..common.helion_packs import (
+    is_in_body,
+    load_packs,
+    load_singly,
+    locate_ends,
+    pack_of,
+    places_of,
+    row_start,
+    store_packs,
+    store_singly,
+)
+from ..common.helion_rows import RowKernels, candidates, launch, read_partials
 from .op import SOFTMAX
 
 
@@ -27,39 +39,62 @@ def softmax_resident(x: Tensor, y: Tensor) -> None:
         y[rows, :] = (weights * (1 / weights.sum(dim=1, keepdim=True))).to(y.dtype)
 
 
-def weigh_piece(x: Tensor, partials: Tensor, row: hl.Tile, columns: hl.Tile) -> tuple[Tensor, Tensor]:
+def write_ends(x: Tensor, y: Tensor, start: Tensor, width: int, peak: Tensor, scale: Tensor) -> None:
+    column, inside = locate_ends(y, start, width)
+    store_singly(y, start + column, exp(load_singly(x, start + column, inside) - peak) * scale, inside)
+
+
+@helion.kernel
+def softmax_realigned(x: Tensor, y: Tensor, width: hl.constexpr, span: hl.constexpr) -> None:
+    """The same for ragged rows; see common/row_tiles.py."""
+    for rows, places in hl.tile([x.size(0) // width, span], block_size=[None, span]):
+        start, place = rows.index[:, None] * width, places.index[None, :]
+        values = load_packs(x, start, width, place, -math.inf).float()
+        peak = values.amax(dim=1, keepdim=True)
+        weights = exp(values - peak)
+        scale = 1 / weights.sum(dim=1, keepdim=True)
+        store_packs(y, start, place, weights * scale, is_in_body(y, start, width, place))
+        write_ends(x, y, start, width, peak, scale)
+
+
+def weigh_piece(
+    x: Tensor, partials: Tensor, row: int, width: int, index: int, piece: int
+) -> tuple[Tensor, Tensor]:
     """Publishes the piece's maximum and sum."""
-    values = x[row.begin, columns].float()
-    peak = values.amax(0).clamp(min=-3.4028234e38)
+    values = load_packs(x, row_start(row, width), width, places_of(index, piece), -math.inf).float()
+    peak = values.amax(0).clamp(min=-3.4028234e38)  # so that a masked piece gives exp(-inf), not exp(NaN)
     weights = exp(values - peak)
-    hl.atomic_xchg(partials, [row.begin, columns.id, slice(None)], hl.join(peak, weights.sum(0)))
+    hl.atomic_xchg(partials, [row, index, slice(None)], hl.join(peak, weights.sum(0)))
     return weights, peak
 
 
-def read_partials(partials: Tensor, row: hl.Tile) -> Tensor:
-    return hl.atomic_add(partials, [row.begin, slice(None), slice(None)], 0.0)
+def merged_partials(seen: Tensor) -> tuple[Tensor, Tensor]:
+    """The whole row's maximum and sum."""
+    peaks, totals = hl.split(seen)
+    top = peaks.amax(0)
+    return top, (totals * exp(peaks - top)).sum(0)
 
 
 @helion.kernel
 def softmax_in_pieces(
-    x: Tensor, y: Tensor, partials: Tensor, piece: hl.constexpr, max_polls: hl.constexpr
+    x: Tensor, y: Tensor, partials: Tensor, width: hl.constexpr, piece: hl.constexpr, max_polls: hl.constexpr
 ) -> None:
     """The row stays in the registers of several programs; see common/pieces.py."""
-    for columns, row in hl.tile([x.size(1), x.size(0)], block_size=[piece, 1]):
-        weights, peak = weigh_piece(x, partials, row, columns)
+    for own, row in hl.grid([partials.size(1), partials.size(0)]):
+        weights, peak = weigh_piece(x, partials, row, width, own, piece)
         seen, polls = read_partials(partials, row), hl.zeros([], dtype=torch.int32)
         while seen.sum(1).sum(0).isnan() & (polls < max_polls):
             seen, polls = read_partials(partials, row), polls + 1
         if polls == max_polls:
-            for others in hl.tile(x.size(1), block_size=piece):
-                weigh_piece(x, partials, row, others)
-            # Its own again, which would otherwise take registers meanwhile.
-            weights, peak = weigh_piece(x, partials, row, columns)
+            for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
+                weights, peak = weigh_piece(x, partials, row, width, (own + turn) % partials.size(1), piece)
             seen = read_partials(partials, row)
-        peaks, totals = hl.split(seen)
-        top = peaks.amax(0)
-        scale = exp(peak - top) / (totals * exp(peaks - top)).sum(0)
-        y[row.begin, columns] = (weights * scale).to(y.dtype)
+        top, total = merged_partials(seen)
+        start, place = row_start(row, width), places_of(own, piece)
+        in_body = is_in_body(y, start, width, place)
+        store_packs(y, start, place, weights * (exp(peak - top) / total), in_body)
+        if width % pack_of(y) != 0 and own == 0:
+            write_ends(x, y, start, width, top, 1 / total)
 
 
 @helion.kernel
@@ -79,7 +114,11 @@ def softmax_streaming(x: Tensor, y: Tensor) -> None:
             y[rows, columns] = (exp(values - peak[:, None]) * (1 / total[:, None])).to(y.dtype)
 
 
-@kernel(SOFTMAX, partial(configs_with_pieces, inputs=1))
+KERNELS = RowKernels(
+    softmax_resident, softmax_realigned, softmax_in_pieces, softmax_streaming, partial_size=2
+)
+
+
+@kernel(SOFTMAX, partial(candidates, inputs=1))
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
-    kernels = softmax_resident, softmax_in_pieces, softmax_streaming
-    launch_with_pieces(*kernels, x, y, partial_size=2, config=config)
+    launch(KERNELS, [x, y], config=config)

@@ -7,16 +7,17 @@ from torch import Tensor
 from kernelscope.kernel import Config, Problem, kernel
 
 from ..common.row_tiles import piece_configs
+from ..common.triton_packs import locate_ends
 from ..common.triton_pieces import (
     await_partials,
     launch_with_pieces,
     load_piece,
-    locate_edges,
     publish,
     read_partials,
+    row_start,
     store_piece,
 )
-from ..common.triton_rows import configs, locate
+from ..common.triton_rows import configs, load_rows, locate, own_rows, ragged_configs, store_rows
 from .op import SOFTMAX
 
 # Not -inf, so that a piece which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
@@ -25,14 +26,27 @@ LOG2_E = tl.constexpr(1.4426950408889634)
 
 
 @triton.jit
-def softmax_resident(
-    x: tl.tensor, y: tl.tensor, rows: tl.tensor, width: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+def write_ends(
+    x: tl.tensor, y: tl.tensor, start: tl.tensor, width: tl.tensor, peak: tl.tensor, scale: tl.tensor
 ) -> None:
+    column, inside = locate_ends(y, start, width)
+    values = tl.load(x + start + column, inside).to(tl.float32)
+    tl.store(y + start + column, tl.exp2((values - peak) * LOG2_E) * scale, inside)
+
+
+@triton.jit
+def softmax_resident(
+    x: tl.tensor, y: tl.tensor, rows: tl.tensor, width: tl.tensor,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, ACCESS: tl.constexpr = "plain",
+) -> None:  # fmt: skip
     """Whole rows stay in registers: memory sees one read and one write."""
-    offsets, inside = locate(rows, width, 0, ROWS, COLUMNS)
-    values = tl.load(x + offsets, inside, other=-float("inf")).to(tl.float32)
-    weights = tl.exp(values - tl.max(values, axis=1, keep_dims=True))
-    tl.store(y + offsets, weights * (1 / tl.sum(weights, axis=1, keep_dims=True)), inside)
+    values = load_rows(x, rows, width, -float("inf"), ROWS, COLUMNS, ACCESS)
+    peak = tl.max(values, axis=1, keep_dims=True)
+    weights = tl.exp2((values - peak) * LOG2_E)  # tl.exp spends instructions on results below 2^-126
+    scale = 1 / tl.sum(weights, axis=1, keep_dims=True)
+    store_rows(y, rows, width, weights * scale, ACCESS)
+    if ACCESS == "realigned":
+        write_ends(x, y, *own_rows(rows, width, ROWS), peak, scale)
 
 
 @triton.jit
@@ -49,7 +63,7 @@ def weigh_piece(
     """Publishes the piece's maximum and sum."""
     values = load_piece(x, piece, -float("inf"), WIDTH, PIECES, COLUMNS).to(tl.float32)
     peak = tl.maximum(tl.reduce(values, 0, larger), LOWEST)
-    weights = tl.exp2((values - peak) * LOG2_E)  # tl.exp spends instructions on results below 2^-126
+    weights = tl.exp2((values - peak) * LOG2_E)
     publish(partials + 2 * piece + tl.arange(0, 2), tl.join(peak, tl.sum(weights)))
     return weights, peak
 
@@ -84,8 +98,7 @@ def softmax_in_pieces(
     weights, peak, top, total = weigh_row(x, partials, own, WIDTH, PIECES, COLUMNS, MAX_POLLS)
     store_piece(y, own, weights * (tl.exp(peak - top) / total), WIDTH, PIECES, COLUMNS)
     if WIDTH * y.dtype.element_ty.primitive_bitwidth % 128 != 0 and own == 0:
-        offsets, inside = locate_edges(y, WIDTH, PIECES)
-        tl.store(y + offsets, tl.exp(tl.load(x + offsets, inside).to(tl.float32) - top) / total, inside)
+        write_ends(x, y, row_start(WIDTH, PIECES), WIDTH, top, 1 / total)
 
 
 @triton.jit
@@ -110,7 +123,7 @@ def softmax_streaming(
 
 
 def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=1, realigns=True) + configs(problem, inputs=1)
+    return piece_configs(problem, inputs=1) + ragged_configs(problem, 1) + configs(problem, inputs=1)
 
 
 @kernel(SOFTMAX, candidates)

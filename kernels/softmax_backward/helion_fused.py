@@ -9,7 +9,18 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.helion_rows import configs_with_pieces, launch_with_pieces
+from ..common.helion_packs import (
+    is_in_body,
+    load_packs,
+    load_singly,
+    locate_ends,
+    pack_of,
+    places_of,
+    row_start,
+    store_packs,
+    store_singly,
+)
+from ..common.helion_rows import RowKernels, candidates, launch
 from .op import SOFTMAX_BACKWARD
 
 
@@ -22,36 +33,61 @@ def backward_resident(dy: Tensor, y: Tensor, dx: Tensor) -> None:
         dx[rows, :] = (weight * (gradient - dot)).to(dx.dtype)
 
 
+def write_ends(dy: Tensor, y: Tensor, dx: Tensor, start: Tensor, width: int, dot: Tensor) -> None:
+    column, inside = locate_ends(dx, start, width)
+    gradient, weight = load_singly(dy, start + column, inside), load_singly(y, start + column, inside)
+    store_singly(dx, start + column, weight * (gradient - dot), inside)
+
+
+@helion.kernel
+def backward_realigned(dy: Tensor, y: Tensor, dx: Tensor, width: hl.constexpr, span: hl.constexpr) -> None:
+    """The same for ragged rows; see common/row_tiles.py."""
+    for rows, places in hl.tile([y.size(0) // width, span], block_size=[None, span]):
+        start, place = rows.index[:, None] * width, places.index[None, :]
+        gradient = load_packs(dy, start, width, place, 0.0).float()
+        weight = load_packs(y, start, width, place, 0.0).float()
+        dot = (weight * gradient).sum(dim=1, keepdim=True)
+        store_packs(dx, start, place, weight * (gradient - dot), is_in_body(dx, start, width, place))
+        write_ends(dy, y, dx, start, width, dot)
+
+
 def multiply_piece(
-    dy: Tensor, y: Tensor, partials: Tensor, row: hl.Tile, columns: hl.Tile
+    dy: Tensor, y: Tensor, partials: Tensor, row: int, width: int, index: int, piece: int
 ) -> tuple[Tensor, Tensor]:
     """Publishes the piece's dot product."""
-    gradient, weight = dy[row.begin, columns], y[row.begin, columns]
-    hl.atomic_xchg(partials, [row.begin, columns.id], (gradient.float() * weight.float()).sum(0))
+    gradient, weight = (
+        load_packs(x, row_start(row, width), width, places_of(index, piece), 0.0) for x in (dy, y)
+    )
+    hl.atomic_xchg(partials, [row, index], (gradient.float() * weight.float()).sum(0))
     return gradient, weight
 
 
-def add_partials(partials: Tensor, row: hl.Tile) -> Tensor:
-    return hl.atomic_add(partials, [row.begin, slice(None)], 0.0).sum(0)
+def add_partials(partials: Tensor, row: int) -> Tensor:
+    return hl.atomic_add(partials, [row, slice(None)], 0.0).sum(0)
 
 
 @helion.kernel
 def backward_in_pieces(
-    dy: Tensor, y: Tensor, dx: Tensor, partials: Tensor, piece: hl.constexpr, max_polls: hl.constexpr
-) -> None:
+    dy: Tensor, y: Tensor, dx: Tensor, partials: Tensor,
+    width: hl.constexpr, piece: hl.constexpr, max_polls: hl.constexpr,
+) -> None:  # fmt: skip
     """The rows stay in the registers of several programs; see common/pieces.py."""
-    for columns, row in hl.tile([y.size(1), y.size(0)], block_size=[piece, 1]):
-        gradient, weight = multiply_piece(dy, y, partials, row, columns)
+    for own, row in hl.grid([partials.size(1), partials.size(0)]):
+        gradient, weight = multiply_piece(dy, y, partials, row, width, own, piece)
         dot, polls = add_partials(partials, row), hl.zeros([], dtype=torch.int32)
         while dot.isnan() & (polls < max_polls):
             dot, polls = add_partials(partials, row), polls + 1
         if polls == max_polls:
-            for others in hl.tile(y.size(1), block_size=piece):
-                multiply_piece(dy, y, partials, row, others)
-            # Its own again, which would otherwise take registers meanwhile.
-            gradient, weight = multiply_piece(dy, y, partials, row, columns)
+            for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
+                gradient, weight = multiply_piece(
+                    dy, y, partials, row, width, (own + turn) % partials.size(1), piece
+                )
             dot = add_partials(partials, row)
-        dx[row.begin, columns] = (weight.float() * (gradient.float() - dot)).to(dx.dtype)
+        start, place = row_start(row, width), places_of(own, piece)
+        in_body = is_in_body(dx, start, width, place)
+        store_packs(dx, start, place, weight.float() * (gradient.float() - dot), in_body)
+        if width % pack_of(dx) != 0 and own == 0:
+            write_ends(dy, y, dx, start, width, dot)
 
 
 @helion.kernel
@@ -66,7 +102,11 @@ def backward_streaming(dy: Tensor, y: Tensor, dx: Tensor) -> None:
             dx[rows, columns] = (weight * (gradient - dot[:, None])).to(dx.dtype)
 
 
-@kernel(SOFTMAX_BACKWARD, partial(configs_with_pieces, inputs=2))
+KERNELS = RowKernels(
+    backward_resident, backward_realigned, backward_in_pieces, backward_streaming, partial_size=1
+)
+
+
+@kernel(SOFTMAX_BACKWARD, partial(candidates, inputs=2))
 def softmax_backward(dy: Tensor, y: Tensor, dx: Tensor, problem: Problem, config: Config) -> None:
-    kernels = backward_resident, backward_in_pieces, backward_streaming
-    launch_with_pieces(*kernels, dy, y, dx, partial_size=1, config=config)
+    launch(KERNELS, [dy, y, dx], config=config)

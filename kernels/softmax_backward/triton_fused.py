@@ -7,35 +7,42 @@ from torch import Tensor
 from kernelscope.kernel import Config, Problem, kernel
 
 from ..common.row_tiles import piece_configs
+from ..common.triton_packs import locate_ends
 from ..common.triton_pieces import (
     await_partials,
     launch_with_pieces,
     load_piece,
-    locate_edges,
     publish,
     read_partials,
+    row_start,
     store_piece,
 )
-from ..common.triton_rows import configs, locate
+from ..common.triton_rows import configs, load_rows, locate, own_rows, ragged_configs, store_rows
 from .op import SOFTMAX_BACKWARD
 
 
 @triton.jit
-def backward_resident(
-    dy: tl.tensor,
-    y: tl.tensor,
-    dx: tl.tensor,
-    rows: tl.tensor,
-    width: tl.tensor,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
+def write_ends(
+    dy: tl.tensor, y: tl.tensor, dx: tl.tensor, start: tl.tensor, width: tl.tensor, dot: tl.tensor
 ) -> None:
+    column, inside = locate_ends(dx, start, width)
+    gradient = tl.load(dy + start + column, inside).to(tl.float32)
+    weight = tl.load(y + start + column, inside).to(tl.float32)
+    tl.store(dx + start + column, weight * (gradient - dot), inside)
+
+
+@triton.jit
+def backward_resident(
+    dy: tl.tensor, y: tl.tensor, dx: tl.tensor, rows: tl.tensor, width: tl.tensor,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, ACCESS: tl.constexpr = "plain",
+) -> None:  # fmt: skip
     """Whole rows stay in registers: memory sees each byte once."""
-    offsets, inside = locate(rows, width, 0, ROWS, COLUMNS)
-    gradient = tl.load(dy + offsets, inside, other=0).to(tl.float32)
-    weight = tl.load(y + offsets, inside, other=0).to(tl.float32)
+    gradient = load_rows(dy, rows, width, 0, ROWS, COLUMNS, ACCESS)
+    weight = load_rows(y, rows, width, 0, ROWS, COLUMNS, ACCESS)
     dot = tl.sum(weight * gradient, axis=1, keep_dims=True)
-    tl.store(dx + offsets, weight * (gradient - dot), inside)
+    store_rows(dx, rows, width, weight * (gradient - dot), ACCESS)
+    if ACCESS == "realigned":
+        write_ends(dy, y, dx, *own_rows(rows, width, ROWS), dot)
 
 
 @triton.jit
@@ -68,9 +75,7 @@ def backward_in_pieces(
     dot = tl.sum(dots)
     store_piece(dx, own, weight.to(tl.float32) * (gradient.to(tl.float32) - dot), WIDTH, PIECES, COLUMNS)
     if WIDTH * dx.dtype.element_ty.primitive_bitwidth % 128 != 0 and own == 0:
-        offsets, inside = locate_edges(dx, WIDTH, PIECES)
-        differences = tl.load(dy + offsets, inside).to(tl.float32) - dot
-        tl.store(dx + offsets, tl.load(y + offsets, inside).to(tl.float32) * differences, inside)
+        write_ends(dy, y, dx, row_start(WIDTH, PIECES), WIDTH, dot)
 
 
 @triton.jit
@@ -102,7 +107,7 @@ def backward_streaming(
 
 
 def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=2, realigns=True) + configs(problem, inputs=2)
+    return piece_configs(problem, inputs=2) + ragged_configs(problem, 2) + configs(problem, inputs=2)
 
 
 @kernel(SOFTMAX_BACKWARD, candidates)
