@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
 
-from ..matmul.triton_tiled import add_splits
+from ..matmul.triton_parts import add_splits
 from .op import INT4_MM
 from .plan import candidates
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
-from kernelscope.toolchain.helion import BY_TMA, run
+from kernelscope.toolchain.helion import BY_TMA, PERSISTENT, run
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
@@ -16,8 +16,6 @@ from .split_helion import multiply_in_splits
 from .tiling import tile_count
 
 IN_BANDS: Config = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # of 8 tile rows, a matrix at a time
-# Flattening lets the next tile's loads overlap this tile's stores.
-PERSISTENT: Config = {"pid_type": "persistent_interleaved", "range_flattens": [True, None]}
 
 
 def matmul(

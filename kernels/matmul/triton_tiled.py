@@ -16,28 +16,9 @@ from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descripto
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
 from .tiling import is_aligned, tile_count
+from .triton_parts import add_splits, halves, locate, with_bias
 
-BAND = tl.constexpr(8)  # rows of tiles that are walked together, so that they share B's columns in L2
 STORE_PIECES = (2, 4)  # the fewer, the faster
-
-
-@triton.jit
-def locate(
-    tile: tl.tensor, m: tl.tensor, n: tl.tensor, TILE_M: tl.constexpr, TILE_N: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """A tile's batch, first row and first column."""
-    down, across = tl.cdiv(m, TILE_M), tl.cdiv(n, TILE_N)
-    batch, in_batch = tile // (down * across), tile % (down * across)
-    band_top, in_band = in_batch // (BAND * across) * BAND, in_batch % (BAND * across)
-    band_height = tl.minimum(down - band_top, BAND)
-    return batch, (band_top + in_band % band_height) * TILE_M, in_band // band_height * TILE_N
-
-
-@triton.jit
-def with_bias(total: tl.tensor, bias: tl.tensor, columns: tl.tensor, n: tl.tensor) -> tl.tensor:
-    if bias is not None:
-        total += tl.load(bias + columns, columns < n).to(tl.float32)
-    return total
 
 
 @triton.jit
@@ -64,24 +45,6 @@ def matmul_pointers(
         b += SPLITS * TILE_K * b_step
     c += ((batch * m + rows) * SPLITS + split) * n + columns
     tl.store(c, with_bias(total, bias, columns, n), (rows < m) & (columns < n))
-
-
-@triton.jit
-def add_splits(
-    sums: tl.tensor, c: tl.tensor, bias: tl.tensor, n: tl.tensor, SPLITS: tl.constexpr, BLOCK: tl.constexpr
-) -> None:
-    """In a fixed order, so that results repeat, which they would not with atomic additions."""
-    program, across = tl.program_id(0).to(tl.int64), tl.cdiv(n, BLOCK)
-    row, columns = program // across, program % across * BLOCK + tl.arange(0, BLOCK)
-    total = tl.zeros((BLOCK,), tl.float32)
-    for split in tl.static_range(SPLITS):
-        total += tl.load(sums + (row * SPLITS + split) * n + columns, columns < n)
-    tl.store(c + row * n + columns, with_bias(total, bias, columns, n), columns < n)
-
-
-@triton.jit
-def halves(tile: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    return tl.split(tile.reshape(tile.shape[0], 2, tile.shape[1] // 2).permute(0, 2, 1))
 
 
 @triton.jit
@@ -125,18 +88,18 @@ def load_tile(
 @triton.jit(do_not_specialize=["m", "k", "count"])  # so that one build serves any number of tokens
 def matmul_persistent(
     a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, bias: tl.tensor,
-    m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,
-    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
+    m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor, splits: tl.tensor,
+    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr,
     A_TRANSPOSED: tl.constexpr, B_TRANSPOSED: tl.constexpr, C_BY_TMA: tl.constexpr,
 ) -> None:  # fmt: skip
     """A program per SM, fed by the TMA. Flattening lets the next tile's loads overlap this tile's stores."""
     for work in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=True):
-        batch, top, left = locate(work // SPLITS, m, n, TILE_M, TILE_N)
-        split = work % SPLITS
+        batch, top, left = locate(work // splits, m, n, TILE_M, TILE_N)
+        split = work % splits
         if not A_TRANSPOSED:  # the TMA is slow to fill rows beyond A with zeros, so the last tile moves up
             top = tl.maximum(0, tl.minimum(top, m - TILE_M))
         total = tl.zeros((TILE_M, TILE_N), tl.float32)
-        for done in range(0, k, SPLITS * TILE_K):
+        for done in range(0, k, splits * TILE_K):
             a_tile = load_tile(a, batch, top, done + split * TILE_K, A_TRANSPOSED)
             b_tile = load_tile(b, batch, done + split * TILE_K, left, B_TRANSPOSED)
             total = tl.dot(a_tile, b_tile, total, input_precision="tf32")
@@ -146,7 +109,7 @@ def matmul_persistent(
             store_in_pieces(c, batch, top, left, total.to(c.dtype))
         else:
             rows = top + tl.arange(0, TILE_M)[:, None]
-            starts = c + ((batch.to(tl.int64) * m + rows) * SPLITS + split) * n
+            starts = c + ((batch.to(tl.int64) * m + rows) * splits + split) * n
             store_by_pointers(starts, rows < m, left, n, total.to(c.dtype.element_ty))
 
 
@@ -197,13 +160,18 @@ def with_descriptors(
     a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None, problem: Problem, config: Config
 ) -> None:
     _, m, k, n = problem.shape
-    tile_m, tile_n, tile_k, splits = config["TILE_M"], config["TILE_N"], config["TILE_K"], config["SPLITS"]
+    config = dict(config)
+    splits, per_sm = config.pop("SPLITS"), config.pop("per_sm", 1)
+    tile_m, tile_n, tile_k = config["TILE_M"], config["TILE_N"], config["TILE_K"]
     tile = Tile(tile_m, tile_n, tile_k * problem.itemsize, config["num_warps"], config["num_stages"])
-    pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
+    pieces = next(
+        (pieces for pieces in STORE_PIECES if fits(problem, tile, pieces, per_sm)), max(STORE_PIECES)
+    )
+    pieces = min(pieces, max(1, tile_n // 32))
     left, right = aligned_operands(a, b, problem, copy)
     c_by_tma = splits == 1 and is_aligned(problem, n)
     count = tile_count(problem, tile_m, tile_n) * splits
-    matmul_persistent[(min(count, problem.target.sm_count),)](
+    matmul_persistent[(min(count, per_sm * problem.target.sm_count),)](
         TensorDescriptor.from_tensor(
             left.rows, [1, tile_k, tile_m] if left.transposed else [1, tile_m, tile_k]
         ),
@@ -211,7 +179,7 @@ def with_descriptors(
             right.rows, [1, tile_n, tile_k] if right.transposed else [1, tile_k, tile_n]
         ),
         TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // pieces]) if c_by_tma else c,
-        *(bias, m, k, n, count),
+        *(bias, m, k, n, count, splits),
         A_TRANSPOSED=left.transposed,
         B_TRANSPOSED=right.transposed,
         C_BY_TMA=c_by_tma,
@@ -225,6 +193,8 @@ def bmm(
 ) -> None:
     batch, m, _, n = problem.shape
     by_tma = splits_by_tma(problem) if "SPLITS" in config else uses_descriptors(problem)
+    config = dict(config)
+    by_tma = config.pop("by_tma", by_tma)
     multiply, config = with_descriptors if by_tma else with_pointers, {"SPLITS": 1} | config
     if (splits := config["SPLITS"]) == 1:
         multiply(a, b, c, bias, problem, config)

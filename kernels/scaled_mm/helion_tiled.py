@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
-from kernelscope.toolchain.helion import BY_TMA, run
+from kernelscope.toolchain.helion import BY_TMA, PERSISTENT, run
 
 from ..common.helion_shares import in_shares, repeated_if_single
-from ..matmul.helion_tiled import PERSISTENT
 from ..matmul.op import has_contiguous_lines
 from . import plan
 from .op import SCALED_MM, SLICE

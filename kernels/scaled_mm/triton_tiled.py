@@ -9,7 +9,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
 
 from ..matmul.op import has_contiguous_lines
-from ..matmul.triton_tiled import add_splits, halves, locate
+from ..matmul.triton_parts import add_splits, halves, locate
 from . import op
 from .op import ADA, SCALED_MM
 from .plan import candidates, factors, is_swapped, tile_count

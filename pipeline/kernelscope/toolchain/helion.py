@@ -22,6 +22,8 @@ from kernelscope.toolchain.versions import compiler_versions
 # Without the second key, new in Helion 1.5, every program spends microseconds making its own descriptors.
 BY_TMA: dict[str, Any] = {"indexing": "tensor_descriptor"}
 BY_TMA |= {"host_tensor_descriptors": True} if hasattr(helion.Config, "host_tensor_descriptors") else {}
+# For a product. Flattening lets the next tile's loads overlap this tile's stores.
+PERSISTENT: dict[str, Any] = {"pid_type": "persistent_interleaved", "range_flattens": [True, None]}
 
 _generated: dict[tuple[object, ...], Callable[..., object]] = {}
 _recordings: list[list["Launch"]] = []

@@ -184,7 +184,7 @@ class _Eager(torch.autograd.Function):
 
 
 # `Function.apply` first spends microseconds on torch.func's transforms, which never get this far.
-_apply_eagerly = super(torch.autograd.Function, _Eager).apply  # type: ignore[misc]
+_apply_eagerly = super(torch.autograd.Function, _Eager).apply
 
 
 def _copied(result: Tensor, out: Tensor) -> Tensor:
