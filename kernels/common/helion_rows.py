@@ -28,12 +28,12 @@ def read_partials(partials: Tensor, row: int) -> Tensor:
     return hl.atomic_add(partials, [row, slice(None), slice(None)], 0.0)
 
 
-def candidates(problem: Problem, inputs: int) -> list[Config]:
+def candidates(problem: Problem, inputs: int, is_lean: bool = False) -> list[Config]:
     realigned = [
         {"block_sizes": [tile.rows], "num_warps": tile.warps, "places": tile.columns}
         for tile in realigned_tiles(problem, inputs)
     ]
-    return piece_configs(problem, inputs) + realigned + _plain_configs(problem, inputs)
+    return piece_configs(problem, inputs, is_lean) + realigned + _plain_configs(problem, inputs)
 
 
 def _plain_configs(problem: Problem, inputs: int) -> list[Config]:

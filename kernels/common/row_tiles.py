@@ -14,7 +14,8 @@ from .pieces import aligned_span, most_pieces
 # A block has 64K registers, and needs half of them for addresses and temporaries.
 RESIDENT_VALUES = 32768
 WIDEST_WHOLE_ROW = 16384  # a wider one leaves an SM a single block, which cannot load and store at once
-WIDEST_STAGED_ROW = 64
+WIDEST_RAGGED_ROW = 8192  # the same, since its masks take registers too
+WIDEST_STAGED_ROW = 32  # wider ones would conflict in shared memory's banks
 
 
 class Tile(NamedTuple):
@@ -41,16 +42,25 @@ def is_ragged(problem: Problem) -> bool:
     return problem.shape[-1] * problem.itemsize % VECTOR_BYTES != 0
 
 
+def needs_wider_accesses(problem: Problem) -> bool:
+    """Plain ones of half a pack take fewer instructions than realigning or staging does."""
+    return problem.shape[-1] * problem.itemsize % (VECTOR_BYTES // 2) != 0
+
+
 def realigned_tiles(problem: Problem, inputs: int) -> list[Tile]:
-    span = aligned_span(problem.shape[-1], problem.itemsize)
-    is_useful = is_ragged(problem) and problem.shape[-1] > 8 and fits_registers(span, inputs)
-    return _of_whole_rows(next_power_of_2(span), problem.itemsize) if is_useful else []
+    width = problem.shape[-1]
+    span = aligned_span(width, problem.itemsize)
+    has_two_ends = width * problem.itemsize > VECTOR_BYTES  # that lie in different packs
+    if needs_wider_accesses(problem) and has_two_ends and fits_registers(span, inputs):
+        return _of_whole_rows(next_power_of_2(span), problem.itemsize)
+    return []
 
 
 def staged_tiles(problem: Problem) -> list[Tile]:
     width = problem.shape[-1]
-    is_useful = is_ragged(problem) and 1 < width < WIDEST_STAGED_ROW
-    return [Tile(32 * warps, next_power_of_2(width), warps) for warps in (4, 2, 1)] if is_useful else []
+    if needs_wider_accesses(problem) and 1 < width < WIDEST_STAGED_ROW:
+        return [Tile(32 * warps, next_power_of_2(width), warps) for warps in (4, 2, 1)]
+    return []
 
 
 def _of_whole_rows(columns: int, itemsize: int) -> list[Tile]:
@@ -62,18 +72,22 @@ def _of_whole_rows(columns: int, itemsize: int) -> list[Tile]:
     return list(dict.fromkeys(found))
 
 
-def piece_configs(problem: Problem, inputs: int) -> list[Config]:
-    """For wide rows; see pieces.py. With few warps, most of a program's registers hold the row."""
+def piece_configs(problem: Problem, inputs: int, is_lean: bool = False) -> list[Config]:
+    """For wide rows; see pieces.py. With few warps, most of a program's registers hold the row.
+
+    A kernel that `is_lean` needs so few others that a thread can hold 128 values.
+    """
     width = problem.shape[-1]
     span = aligned_span(width, problem.itemsize)
+    widest = WIDEST_RAGGED_ROW if is_ragged(problem) else WIDEST_WHOLE_ROW
     if problem.itemsize == 2:
         choices = [(4096, 2), (4096 // inputs, 1), (8192, 4), (16384, 8)]
-        if inputs == 1 and width % 8192 == 0:  # with masks, 128 values a thread would not fit
+        if is_lean and width % 8192 == 0:  # and no masks
             choices.insert(0, (8192, 2))
     else:
         choices = [(8192, 4), (4096, 2), (4096, 4), (16384, 8)]
     return [
         {"piece": columns, "num_warps": warps}
         for columns, warps in choices
-        if width > WIDEST_WHOLE_ROW and ceil_div(span, columns) <= most_pieces(problem)
+        if span > widest and ceil_div(span, columns) <= most_pieces(problem)
     ]

@@ -9,25 +9,31 @@ import triton.language as tl
 
 
 @triton.jit
+def rounded_down(count: tl.tensor, PACK: tl.constexpr) -> tl.tensor:
+    """A division spends instructions on negative numbers, and a mask would hide the alignment."""
+    return (count >> (3 if PACK == 8 else 2)) * PACK
+
+
+@triton.jit
 def first_place(x: tl.tensor, start: tl.tensor) -> tl.tensor:
     PACK: tl.constexpr = 128 // x.dtype.element_ty.primitive_bitwidth
-    return (start % PACK).to(tl.int32)
+    return start.to(tl.int32) & (PACK - 1)
 
 
 @triton.jit
 def load_packs(x: tl.tensor, start: tl.tensor, width: tl.tensor, place: tl.tensor) -> tl.tensor:
     """Every pack that the row has a part in."""
     PACK: tl.constexpr = 128 // x.dtype.element_ty.primitive_bitwidth
-    end = first_place(x, start) + width
-    return tl.load(x + (start // PACK * PACK + place), place < (end + PACK - 1) // PACK * PACK)
+    end = rounded_down(first_place(x, start) + width + (PACK - 1), PACK)
+    return tl.load(x + (rounded_down(start, PACK) + place), place < end)
 
 
 @triton.jit
 def store_body(y: tl.tensor, start: tl.tensor, width: tl.tensor, place: tl.tensor, values: tl.tensor) -> None:
     PACK: tl.constexpr = 128 // y.dtype.element_ty.primitive_bitwidth
     first = first_place(y, start)
-    inside = (place >= (first + PACK - 1) // PACK * PACK) & (place < (first + width) // PACK * PACK)
-    tl.store(y + (start // PACK * PACK + place), values, inside)
+    inside = (place >= rounded_down(first + (PACK - 1), PACK)) & (place < rounded_down(first + width, PACK))
+    tl.store(y + (rounded_down(start, PACK) + place), values, inside)
 
 
 @triton.jit
@@ -36,5 +42,5 @@ def locate_ends(y: tl.tensor, start: tl.tensor, width: tl.tensor) -> tuple[tl.te
     PACK: tl.constexpr = 128 // y.dtype.element_ty.primitive_bitwidth
     first, lane = first_place(y, start), tl.arange(0, 2 * PACK)
     edge = tl.where(lane < PACK, first, first + width)
-    column = edge // PACK * PACK + lane % PACK - first
-    return column, (edge % PACK != 0) & (column >= 0) & (column < width)
+    column = (edge & -PACK) + lane % PACK - first
+    return column, ((edge & (PACK - 1)) != 0) & (column >= 0) & (column < width)

@@ -8,7 +8,7 @@ import triton.language as tl
 
 from kernelscope.kernel import Config, Problem, ceil_div
 
-from .row_tiles import realigned_tiles, staged_tiles, tiles
+from .row_tiles import piece_configs, realigned_tiles, staged_tiles, tiles
 from .triton_packs import first_place, load_packs, store_body
 
 
@@ -24,10 +24,9 @@ def locate(
 
 @triton.jit
 def own_rows(rows: tl.tensor, width: tl.tensor, ROWS: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    """The start and the width of each. Those past the last row are empty."""
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
-    widths = tl.where(row < rows, width, 0)
-    return row * widths, widths
+    """The start and the width of each. Past the last row, a negative width reaches no pack."""
+    top, row = tl.program_id(0).to(tl.int64) * ROWS, tl.arange(0, ROWS)[:, None]
+    return top * width + row * width, tl.where(row < tl.minimum(rows - top, ROWS).to(tl.int32), width, -8)
 
 
 @triton.jit
@@ -82,14 +81,15 @@ def configs(problem: Problem, inputs: int) -> list[Config]:
     return [{"ROWS": t.rows, "COLUMNS": t.columns, "num_warps": t.warps} for t in tiles(problem, inputs)]
 
 
-def ragged_configs(problem: Problem, inputs: int) -> list[Config]:
-    """For a kernel that uses `load_rows`."""
+def candidates(problem: Problem, inputs: int, is_lean: bool = False) -> list[Config]:
+    """For an op that has a kernel for pieces, and one that uses `load_rows`."""
     by_access = {"staged": staged_tiles(problem), "realigned": realigned_tiles(problem, inputs)}
-    return [
+    ragged = [
         {"ROWS": tile.rows, "COLUMNS": tile.columns, "num_warps": tile.warps, "ACCESS": access}
         for access, found in by_access.items()
         for tile in found
     ]
+    return piece_configs(problem, inputs, is_lean) + ragged + configs(problem, inputs)
 
 
 def launch(

@@ -128,10 +128,8 @@ def candidates(problem: Problem) -> list[Config]:
         for tile in tiles(problem, inputs=1)
     ]
     pieces = piece_configs(problem, inputs=1)
-    # Helion cannot cap these programs' registers, so it does better with only 32 logits for each thread.
-    sizes = sorted({config["piece"] for config in pieces}) if problem.itemsize == 2 else []
-    light = [{"piece": size, "num_warps": size // 1024} for size in sizes]
-    return light + [config for config in pieces if config not in light] + two_passes
+    with_more_warps = [config | {"num_warps": 2 * config["num_warps"]} for config in pieces]
+    return pieces + [config for config in with_more_warps if config not in pieces] + two_passes
 
 
 @kernel(CROSS_ENTROPY, candidates)

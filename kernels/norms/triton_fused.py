@@ -1,12 +1,14 @@
 """layer_norm and rms_norm: in one program's registers, in those of several, or in two passes."""
 
+from functools import partial
+
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.row_tiles import is_ragged, piece_configs
+from ..common.row_tiles import is_ragged
 from ..common.triton_packs import first_place, locate_ends
 from ..common.triton_pieces import (
     await_partials,
@@ -17,7 +19,7 @@ from ..common.triton_pieces import (
     row_start,
     store_piece,
 )
-from ..common.triton_rows import configs, launch, load_rows, locate, own_rows, ragged_configs, store_rows
+from ..common.triton_rows import candidates, launch, load_rows, locate, own_rows, store_rows
 from .op import LAYER_NORM, RMS_NORM
 from .shifted import shifted
 
@@ -186,11 +188,7 @@ def copy_to_rows(parameter: Tensor, to: Tensor) -> None:
     repeat[triton.cdiv(width, 1024), rows](parameter, to, width, to.stride(0), BLOCK=1024)
 
 
-def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=1) + ragged_configs(problem, 1) + configs(problem, inputs=1)
-
-
-@kernel(LAYER_NORM, candidates)
+@kernel(LAYER_NORM, partial(candidates, inputs=1))
 def layer_norm(
     x: Tensor, weight: Tensor, bias: Tensor | None, y: Tensor, problem: Problem, config: Config
 ) -> None:
@@ -203,6 +201,6 @@ def layer_norm(
         launch(normalize_resident, normalize_streaming, x, *parameters, y, config=config | {"eps": eps})
 
 
-@kernel(RMS_NORM, candidates)
+@kernel(RMS_NORM, partial(candidates, inputs=1))
 def rms_norm(x: Tensor, weight: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
     layer_norm.launch(x, weight, None, y, problem, config)

@@ -119,6 +119,6 @@ KERNELS = RowKernels(
 )
 
 
-@kernel(SOFTMAX, partial(candidates, inputs=1))
+@kernel(SOFTMAX, partial(candidates, inputs=1, is_lean=True))
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
     launch(KERNELS, [x, y], config=config)

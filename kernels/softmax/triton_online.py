@@ -1,12 +1,13 @@
 """Softmax by the row's width: in one program's registers, in those of several, or in two passes."""
 
+from functools import partial
+
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.row_tiles import piece_configs
 from ..common.triton_packs import locate_ends
 from ..common.triton_pieces import (
     await_partials,
@@ -17,7 +18,7 @@ from ..common.triton_pieces import (
     row_start,
     store_piece,
 )
-from ..common.triton_rows import configs, load_rows, locate, own_rows, ragged_configs, store_rows
+from ..common.triton_rows import candidates, load_rows, locate, own_rows, store_rows
 from .op import SOFTMAX
 
 # Not -inf, so that a piece which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
@@ -122,11 +123,7 @@ def softmax_streaming(
         tl.store(y + offsets, tl.exp(values - peak) * (1 / total), inside, eviction_policy="evict_first")
 
 
-def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=1) + ragged_configs(problem, 1) + configs(problem, inputs=1)
-
-
-@kernel(SOFTMAX, candidates)
+@kernel(SOFTMAX, partial(candidates, inputs=1, is_lean=True))
 def softmax(x: Tensor, y: Tensor, problem: Problem, config: Config) -> None:
     kernels = softmax_resident, softmax_in_pieces, softmax_streaming
     launch_with_pieces(*kernels, x, y, partial_size=2, config=config)

@@ -1,12 +1,13 @@
 """dx = y * (dy - dot(y, dy)): in one program's registers, in those of several, or in two passes."""
 
+from functools import partial
+
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from ..common.row_tiles import piece_configs
 from ..common.triton_packs import locate_ends
 from ..common.triton_pieces import (
     await_partials,
@@ -17,7 +18,7 @@ from ..common.triton_pieces import (
     row_start,
     store_piece,
 )
-from ..common.triton_rows import configs, load_rows, locate, own_rows, ragged_configs, store_rows
+from ..common.triton_rows import candidates, load_rows, locate, own_rows, store_rows
 from .op import SOFTMAX_BACKWARD
 
 
@@ -106,11 +107,7 @@ def backward_streaming(
         tl.store(dx + offsets, weight * (gradient - dot), inside, eviction_policy="evict_first")
 
 
-def candidates(problem: Problem) -> list[Config]:
-    return piece_configs(problem, inputs=2) + ragged_configs(problem, 2) + configs(problem, inputs=2)
-
-
-@kernel(SOFTMAX_BACKWARD, candidates)
+@kernel(SOFTMAX_BACKWARD, partial(candidates, inputs=2))
 def softmax_backward(dy: Tensor, y: Tensor, dx: Tensor, problem: Problem, config: Config) -> None:
     kernels = backward_resident, backward_in_pieces, backward_streaming
     launch_with_pieces(*kernels, dy, y, dx, partial_size=1, config=config)

@@ -23,7 +23,7 @@ MODULES = {
     "rms_norm": "norms.{}_fused",
 }
 # More rows than one program takes, and among them every alignment. The last width spans a further pack.
-SHAPES = [(139, 3), (139, 13), (139, 42), (19, 197), (9, 1021)]
+SHAPES = [(139, 3), (139, 13), (139, 42), (19, 197), (9, 1021), (9, 8191)]
 
 
 def kernel_of(name, language):
