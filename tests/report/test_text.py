@@ -62,6 +62,9 @@ def test_speed_ups_are_over_the_faster_of_eager_and_compiled_and_say_which():
     assert last_row(400.0) == ("compiled", "1.00×")
     assert last_row(2000.0) == ("eager", "2.50×")
     assert last_row(400.0, 2000.0) == ("compiled on 1 of 2", "1.58×")
+    assert last_row(999.0) == ("both alike", "2.50×")
+    assert last_row(999.0, 400.0)[0] == "compiled on 1 of 2"
+    assert last_row(999.0, 2000.0)[0] == "eager on 1 of 2"
 
 
 def test_highlights_are_shares_of_dram_and_of_cublas():

@@ -8,7 +8,7 @@ from kernelscope.report.standings import CUBLAS_OPS, speedup_over
 from kernelscope.report.study import Contest
 from kernelscope.scoring.clocks import Clock, time_by
 from kernelscope.scoring.scores import Score
-from kernelscope.scoring.statistics import Estimate
+from kernelscope.scoring.statistics import Estimate, verdict
 
 MODES = {BASELINE: "eager", COMPILED: "compiled"}
 
@@ -30,11 +30,22 @@ def has_compiled(contests: Sequence[Contest]) -> bool:
 
 
 def baseline_mode(contests: Sequence[Contest], clock: Clock = "device") -> str:
-    """Which of the two it was: "eager", "compiled" or "compiled on 2 of 3"."""
-    modes = [score.case.framework for contest in contests if (score := baseline_of(contest, clock))]
-    if len(set(modes)) > 1:
-        return f"compiled on {modes.count(COMPILED):,} of {len(modes):,}"
-    return MODES[modes[0]] if modes else ""
+    """Which was shown to be the faster: "eager", "compiled", "compiled on 2 of 3", or "both alike"."""
+    leaders = [
+        _leader(contest, score, clock) for contest in contests if (score := baseline_of(contest, clock))
+    ]
+    for framework in (COMPILED, BASELINE):
+        if count := leaders.count(framework):
+            return MODES[framework] + f" on {count:,} of {len(leaders):,}" * (count < len(leaders))
+    return "both alike" if leaders else ""
+
+
+def _leader(contest: Contest, baseline: Score, clock: Clock) -> str | None:
+    """Where both call the same library, either comes first by chance."""
+    (other,) = (contest.entries.get(name) for name in MODES if name != baseline.case.framework)
+    if other and (clock == "device" or contest.has_wall_times):
+        return baseline.case.framework if verdict(speedup_over(baseline, other, clock)) == "faster" else None
+    return baseline.case.framework
 
 
 def baseline_name(contests: Sequence[Contest]) -> str:
