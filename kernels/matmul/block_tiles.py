@@ -42,9 +42,9 @@ def splits_by_tma(problem: Problem) -> bool:
     return uses_descriptors(problem) and (problem.shape[1] > 128 or is_ragged)
 
 
-def fits(problem: Problem, tile: Tile, store_pieces: int, per_sm: int = 1) -> bool:
+def fits(problem: Problem, tile: Tile, store_pieces: int) -> bool:
     """A descriptor store goes through shared memory, a tile at a time in `store_pieces` pieces."""
-    stage, room = tile.stage_bytes, problem.target.shared_memory_bytes // per_sm
+    stage, room = tile.stage_bytes, problem.target.shared_memory_bytes
     if uses_descriptors(problem):
         return tile.stages * stage + tile.m * tile.n * problem.itemsize // store_pieces < room
     return tile.stages * stage < room and stage <= LARGEST_STAGE_BY_POINTERS[tile.warps]

@@ -88,18 +88,18 @@ def load_tile(
 @triton.jit(do_not_specialize=["m", "k", "count"])  # so that one build serves any number of tokens
 def matmul_persistent(
     a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, bias: tl.tensor,
-    m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor, splits: tl.tensor,
-    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr,
+    m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,
+    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
     A_TRANSPOSED: tl.constexpr, B_TRANSPOSED: tl.constexpr, C_BY_TMA: tl.constexpr,
 ) -> None:  # fmt: skip
     """A program per SM, fed by the TMA. Flattening lets the next tile's loads overlap this tile's stores."""
     for work in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=True):
-        batch, top, left = locate(work // splits, m, n, TILE_M, TILE_N)
-        split = work % splits
+        batch, top, left = locate(work // SPLITS, m, n, TILE_M, TILE_N)
+        split = work % SPLITS
         if not A_TRANSPOSED:  # the TMA is slow to fill rows beyond A with zeros, so the last tile moves up
             top = tl.maximum(0, tl.minimum(top, m - TILE_M))
         total = tl.zeros((TILE_M, TILE_N), tl.float32)
-        for done in range(0, k, splits * TILE_K):
+        for done in range(0, k, SPLITS * TILE_K):
             a_tile = load_tile(a, batch, top, done + split * TILE_K, A_TRANSPOSED)
             b_tile = load_tile(b, batch, done + split * TILE_K, left, B_TRANSPOSED)
             total = tl.dot(a_tile, b_tile, total, input_precision="tf32")
@@ -109,7 +109,7 @@ def matmul_persistent(
             store_in_pieces(c, batch, top, left, total.to(c.dtype))
         else:
             rows = top + tl.arange(0, TILE_M)[:, None]
-            starts = c + ((batch.to(tl.int64) * m + rows) * splits + split) * n
+            starts = c + ((batch.to(tl.int64) * m + rows) * SPLITS + split) * n
             store_by_pointers(starts, rows < m, left, n, total.to(c.dtype.element_ty))
 
 
@@ -160,18 +160,13 @@ def with_descriptors(
     a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None, problem: Problem, config: Config
 ) -> None:
     _, m, k, n = problem.shape
-    config = dict(config)
-    splits, per_sm = config.pop("SPLITS"), config.pop("per_sm", 1)
-    tile_m, tile_n, tile_k = config["TILE_M"], config["TILE_N"], config["TILE_K"]
+    tile_m, tile_n, tile_k, splits = config["TILE_M"], config["TILE_N"], config["TILE_K"], config["SPLITS"]
     tile = Tile(tile_m, tile_n, tile_k * problem.itemsize, config["num_warps"], config["num_stages"])
-    pieces = next(
-        (pieces for pieces in STORE_PIECES if fits(problem, tile, pieces, per_sm)), max(STORE_PIECES)
-    )
-    pieces = min(pieces, max(1, tile_n // 32))
+    pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
     left, right = aligned_operands(a, b, problem, copy)
     c_by_tma = splits == 1 and is_aligned(problem, n)
     count = tile_count(problem, tile_m, tile_n) * splits
-    matmul_persistent[(min(count, per_sm * problem.target.sm_count),)](
+    matmul_persistent[(min(count, problem.target.sm_count),)](
         TensorDescriptor.from_tensor(
             left.rows, [1, tile_k, tile_m] if left.transposed else [1, tile_m, tile_k]
         ),
@@ -179,7 +174,7 @@ def with_descriptors(
             right.rows, [1, tile_n, tile_k] if right.transposed else [1, tile_k, tile_n]
         ),
         TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // pieces]) if c_by_tma else c,
-        *(bias, m, k, n, count, splits),
+        *(bias, m, k, n, count),
         A_TRANSPOSED=left.transposed,
         B_TRANSPOSED=right.transposed,
         C_BY_TMA=c_by_tma,
@@ -193,8 +188,6 @@ def bmm(
 ) -> None:
     batch, m, _, n = problem.shape
     by_tma = splits_by_tma(problem) if "SPLITS" in config else uses_descriptors(problem)
-    config = dict(config)
-    by_tma = config.pop("by_tma", by_tma)
     multiply, config = with_descriptors if by_tma else with_pointers, {"SPLITS": 1} | config
     if (splits := config["SPLITS"]) == 1:
         multiply(a, b, c, bias, problem, config)
