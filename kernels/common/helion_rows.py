@@ -66,15 +66,7 @@ def launch_pieces(
     function: helion.Kernel, x: Tensor, *arguments: Any, partial_size: int, config: Config
 ) -> None:
     rows, width, piece = math.prod(x.shape[:-1]), x.shape[-1], config["piece"]
-    partials = empty_partials(
-        x, rows, ceil_div(aligned_span(width, x.itemsize), piece), partial_size
-    ).squeeze(2)
-    run(
-        function,
-        {"num_warps": config["num_warps"]},
-        *arguments,
-        partials,
-        width,
-        piece,
-        poll_limit(x, config),
-    )
+    pieces = ceil_div(aligned_span(width, x.itemsize), piece)
+    partials = empty_partials(x, rows, pieces, partial_size).squeeze(2)
+    settings = {"num_warps": config["num_warps"]}
+    run(function, settings, *arguments, partials, width, piece, poll_limit(x, config))

@@ -89,5 +89,5 @@ def piece_configs(problem: Problem, inputs: int, is_lean: bool = False) -> list[
     return [
         {"piece": columns, "num_warps": warps}
         for columns, warps in choices
-        if span > widest and ceil_div(span, columns) <= most_pieces(problem)
+        if span > widest and 1 < ceil_div(span, columns) <= most_pieces(problem)
     ]

@@ -56,8 +56,8 @@ def cross_entropy_in_pieces(
 ) -> None:  # fmt: skip
     """The row stays in the registers of several programs: memory sees one read and one write.
 
-    Helion cannot cap their registers. So they do no more than a softmax, and leave out the target's pack.
-    The first program writes that one, with the row's ends.
+    Helion caps registers only in a persistent kernel. So the programs do no more than a softmax, and leave
+    out the target's pack. The first one writes that, with the row's ends.
     """
     for own, row in hl.grid([partials.size(1), partials.size(0)]):
         wanted = targets[row]
@@ -67,29 +67,20 @@ def cross_entropy_in_pieces(
             seen, polls = read_partials(partials, row), polls + 1
         if polls == max_polls:
             for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
-                weights, peak = weigh_piece(
-                    logits, partials, row, classes, (own + turn) % partials.size(1), piece
-                )
+                index = (own + turn) % partials.size(1)
+                weights, peak = weigh_piece(logits, partials, row, classes, index, piece)
             seen = read_partials(partials, row)
         top, total = merged_partials(seen)
 
         ignored, is_class = wanted == ignore_index, (wanted >= 0) & (wanted < classes)
-        target, total = (
-            torch.where(is_class, wanted, 0).to(torch.int32),
-            torch.where(is_class, total, math.nan),
-        )
+        target = torch.where(is_class, wanted, 0).to(torch.int32)
+        total = torch.where(is_class, total, math.nan)
         start, place, pack = row_start(row, classes), places_of(own, piece), pack_of(logits)
         first = first_place(logits, start)
         target_pack = rounded_down(first + target, pack)
         elsewhere = (place < target_pack) | (place >= target_pack + pack)
         body = torch.where(ignored, 0.0, weights * (exp(peak - top) / total))
-        store_packs(
-            d_logits,
-            start,
-            place,
-            body,
-            is_in_body(d_logits, start, classes, place) & elsewhere,
-        )
+        store_packs(d_logits, start, place, body, is_in_body(d_logits, start, classes, place) & elsewhere)
         if own == 0:
             losses[row] = torch.where(ignored, 0.0, top - logits[start + target].float() + total.log())
             near = target_pack + hl.arange(pack)

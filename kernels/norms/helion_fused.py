@@ -109,9 +109,8 @@ def normalize_realigned(
 
 def count_of(index: Tensor, first: Tensor, width: int, piece: int) -> Tensor:
     """How many of the row's elements the piece with this index has."""
-    return (torch.minimum((index + 1) * piece, first + width) - torch.maximum(index * piece, first)).clamp(
-        min=0
-    )
+    end = torch.minimum((index + 1) * piece, first + width)
+    return (end - torch.maximum(index * piece, first)).clamp(min=0)
 
 
 def measure_piece(
@@ -139,9 +138,8 @@ def normalize_in_pieces(
             seen, polls = read_partials(partials, row), polls + 1
         if polls == max_polls:
             for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
-                values = measure_piece(
-                    x, partials, row, width, (own + turn) % partials.size(1), piece, bias is not None
-                )
+                index = (own + turn) % partials.size(1)
+                values = measure_piece(x, partials, row, width, index, piece, bias is not None)
             seen = read_partials(partials, row)
         means, squares = hl.split(seen)
         start, place = row_start(row, width), places_of(own, piece)

@@ -78,25 +78,19 @@ def normalize_resident(
     first = first_place(x, start) if ACCESS == "realigned" else 0
     mean, squares = moments(values, (place >= first) & (place < first + width), width, bias is not None)
     scale = tl.rsqrt(squares / width + eps)
+    normalized = (values - mean) * scale
     if ACCESS == "realigned":
-        store_rows(
-            y,
-            rows,
-            width,
-            weigh_realigned((values - mean) * scale, weight, bias, first, width, place),
-            ACCESS,
-        )
+        store_rows(y, rows, width, weigh_realigned(normalized, weight, bias, first, width, place), ACCESS)
         write_ends(x, weight, bias, y, start, widths, mean, scale)
     else:
-        store_rows(y, rows, width, weigh((values - mean) * scale, weight, bias, place, place < width), ACCESS)
+        store_rows(y, rows, width, weigh(normalized, weight, bias, place, place < width), ACCESS)
 
 
 @triton.jit
 def count_of(piece: tl.tensor, first: tl.tensor, WIDTH: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tensor:
     """How many of the row's elements a piece has."""
-    return tl.maximum(
-        0, tl.minimum((piece + 1) * COLUMNS, first + WIDTH) - tl.maximum(piece * COLUMNS, first)
-    )
+    end = tl.minimum((piece + 1) * COLUMNS, first + WIDTH)
+    return tl.maximum(0, end - tl.maximum(piece * COLUMNS, first))
 
 
 @triton.jit
@@ -125,9 +119,8 @@ def normalize_in_pieces(
     seen, gave_up = await_partials(partials, 2 * PIECES, MAX_POLLS)
     if gave_up:
         for turn in range(1, PIECES + 1):  # its own comes last, so as to stay in the registers
-            values = measure_piece(
-                x, partials, (own + turn) % PIECES, bias is not None, WIDTH, PIECES, COLUMNS
-            )
+            piece = (own + turn) % PIECES
+            values = measure_piece(x, partials, piece, bias is not None, WIDTH, PIECES, COLUMNS)
         seen = read_partials(partials, 2 * PIECES)
 
     first, place = first_place(x, start), own * COLUMNS + tl.arange(0, COLUMNS)
@@ -137,9 +130,8 @@ def normalize_in_pieces(
     scale = tl.rsqrt(tl.sum(squares + counts * (means - mean) * (means - mean)) / WIDTH + eps)
     normalized = (values.to(tl.float32) - mean) * scale
     if WIDTH * y.dtype.element_ty.primitive_bitwidth % 128:
-        store_piece(
-            y, own, weigh_realigned(normalized, weight, bias, first, WIDTH, place), WIDTH, PIECES, COLUMNS
-        )
+        weighted = weigh_realigned(normalized, weight, bias, first, WIDTH, place)
+        store_piece(y, own, weighted, WIDTH, PIECES, COLUMNS)
         if own == 0:
             write_ends(x, weight, bias, y, start, WIDTH, mean, scale)
     else:
@@ -178,9 +170,8 @@ def repeat(
     parameter: tl.tensor, to: tl.tensor, width: tl.tensor, pitch: tl.tensor, BLOCK: tl.constexpr
 ) -> None:
     column = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(
-        to + tl.program_id(1) * pitch + column, tl.load(parameter + column, column < width), column < width
-    )
+    inside = column < width
+    tl.store(to + tl.program_id(1) * pitch + column, tl.load(parameter + column, inside), inside)
 
 
 def copy_to_rows(parameter: Tensor, to: Tensor) -> None:

@@ -87,7 +87,8 @@ def softmax_in_pieces(
             seen, polls = read_partials(partials, row), polls + 1
         if polls == max_polls:
             for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
-                weights, peak = weigh_piece(x, partials, row, width, (own + turn) % partials.size(1), piece)
+                index = (own + turn) % partials.size(1)
+                weights, peak = weigh_piece(x, partials, row, width, index, piece)
             seen = read_partials(partials, row)
         top, total = merged_partials(seen)
         start, place = row_start(row, width), places_of(own, piece)

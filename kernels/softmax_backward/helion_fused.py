@@ -55,9 +55,8 @@ def multiply_piece(
     dy: Tensor, y: Tensor, partials: Tensor, row: int, width: int, index: int, piece: int
 ) -> tuple[Tensor, Tensor]:
     """Publishes the piece's dot product."""
-    gradient, weight = (
-        load_packs(x, row_start(row, width), width, places_of(index, piece), 0.0) for x in (dy, y)
-    )
+    start, place = row_start(row, width), places_of(index, piece)
+    gradient, weight = load_packs(dy, start, width, place, 0.0), load_packs(y, start, width, place, 0.0)
     hl.atomic_xchg(partials, [row, index], (gradient.float() * weight.float()).sum(0))
     return gradient, weight
 
@@ -79,9 +78,8 @@ def backward_in_pieces(
             dot, polls = add_partials(partials, row), polls + 1
         if polls == max_polls:
             for turn in range(1, partials.size(1) + 1):  # its own comes last, so as to stay in the registers
-                gradient, weight = multiply_piece(
-                    dy, y, partials, row, width, (own + turn) % partials.size(1), piece
-                )
+                index = (own + turn) % partials.size(1)
+                gradient, weight = multiply_piece(dy, y, partials, row, width, index, piece)
             dot = add_partials(partials, row)
         start, place = row_start(row, width), places_of(own, piece)
         in_body = is_in_body(dx, start, width, place)
