@@ -25,6 +25,7 @@ class RowKernels(NamedTuple):
 
 
 def read_partials(partials: Tensor, row: int) -> Tensor:
+    """Each kernel has its own loop around this, since Helion traces a helper without its control flow."""
     return hl.atomic_add(partials, [row, slice(None), slice(None)], 0.0)
 
 
