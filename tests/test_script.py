@@ -60,7 +60,7 @@ USERS = {
     """,
 }
 SABOTAGE = {
-    "scale": ("softmax_triton", "weights * (1 / tl.sum", "weights * (1.01 / tl.sum", "are wrong"),
+    "scale": ("softmax_triton", "scale = 1 / tl.sum", "scale = 1.01 / tl.sum", "are wrong"),
     "grid": ("bmm_triton", "    matmul_persistent[", "    0 and matmul_persistent[", "never written"),
     "helion": ("softmax_helion", "x * 1.4426950408889634", "x * 1.45", "are wrong"),
     "seed": ("dropout_triton", "tl.load(seed)", "7", "each needs a new mask"),
