@@ -114,10 +114,10 @@ class CrossEntropy(Op, Differentiable):
         return [output[1]]
 
     def gradients(self, run: Run, grad: Tensor, saved: Sequence[Tensor], needed: Sequence[bool]) -> Gradients:
-        """The forward kernel has made it. What is left is to weigh each row, in fp32 and in one pass."""
+        """The forward kernel has made it. What is left is to weigh each row."""
         if torch.is_grad_enabled():
             raise NotImplementedError("kernelscope's cross_entropy has no second derivative; use PyTorch's")
-        return torch.mul(saved[0], grad[:, None], out=torch.empty_like(saved[0])), None
+        return run("scale_rows", saved[0], grad), None
 
     def flops(self, shape: Shape) -> int:
         return 5 * math.prod(shape)  # compare, subtract, exponentiate, add, scale

@@ -70,6 +70,7 @@ layer_norm = Function("layer_norm")
 rms_norm = Function("rms_norm")
 rms_norm_backward = Function("rms_norm_backward")
 cross_entropy = Function("cross_entropy")
+scale_rows = Function("scale_rows")
 rope = Function("rope")
 
 # Attention

@@ -61,6 +61,7 @@ SWEEPS = {
         ],
         [*LAYOUTS, "op=mm", "dtype=tf32", "shape=[261,259,257]"],
         ["op=swiglu_backward", "dtype=bf16", "shape=[4099]"],
+        ["op=scale_rows", "dtype=bf16", "shape=[7,587]"],
     ],
 }
 

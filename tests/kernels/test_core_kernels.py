@@ -89,6 +89,11 @@ def test_swiglu_backward():
     assert_all_pass(check_cases("op=swiglu_backward", f"dtype={dtypes}", "shape=[3,1027]"))
 
 
+def test_scale_rows():
+    dtypes = "fp32,fp16,bf16" if ON_GPU else "fp16"
+    assert_all_pass(check_cases("op=scale_rows", f"dtype={dtypes}", "shape=[5,1027],[7,2048]"))
+
+
 @pytest.mark.parametrize("variant", LADDER)
 def test_each_step_of_the_ladder(variant):
     dtypes = "fp16,bf16,tf32" if "wgmma" in variant or "tensor" in variant else "fp32,bf16"

@@ -37,7 +37,7 @@ def _gemm(*dtypes: str, ragged: bool = False) -> Callable[[Contest], bool]:
 def _is_elementwise(contest: Contest) -> bool:
     op = contest.case.op
     is_flat = len(contest.case.shape) == 1 and not op.startswith(("vector_add", "softmax", "dropout"))
-    return is_flat or op in ("rope", "swiglu", "swiglu_backward")
+    return is_flat or op in ("rope", "scale_rows", "swiglu", "swiglu_backward")
 
 
 VECTOR_ADD = Family("vector add", _ops("vector_add"))

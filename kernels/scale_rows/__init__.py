@@ -1,0 +1,1 @@
+"""Each row of a matrix times its own fp32 factor. This is cross entropy's backward pass."""
