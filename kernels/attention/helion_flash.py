@@ -39,7 +39,8 @@ def flash_attention(
         queries, kv_head = q[head.begin, rows, :], head.begin // group
         peak = hl.full([rows], -math.inf, dtype=torch.float32)
         total = hl.zeros([rows], dtype=torch.float32)
-        mixed = hl.zeros([rows, width], dtype=torch.float32)
+        # ptxas serialises all wgmmas if constant zeros can bypass a loop, as the first queries' would.
+        mixed = queries.float() * 0 if causal else hl.zeros([rows, width], dtype=torch.float32)
 
         # Most tiles are wholly visible. They are indexed by hand, or Helion would mask each of them.
         unmasked = (rows.begin if causal else tokens) // step * step

@@ -17,22 +17,23 @@ from ..attention.helion_flash import configured
 from ..attention.padding import padded_heads
 from ..attention.tiles import smallest_sizes
 from .op import ATTENTION_BACKWARD, Gradients
-from .tiles import tiles
+from .tiles import tiles, with_aligned_rows
 
 
 def query_gradients(
-    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, logsumexp: Tensor, delta: Tensor, dq: Tensor,
-    scale: float, causal: hl.constexpr, tokens: hl.constexpr,
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, logsumexp: Tensor,
+    shift: Tensor, delta: Tensor, dq: Tensor, scale: float, causal: hl.constexpr, tokens: hl.constexpr,
 ) -> None:  # fmt: skip
-    """Also writes delta, for the other kernel."""
+    """Also writes shift and delta, for the other kernel."""
     heads, length, width = q.size()
     group = hl.specialize(heads // k.size(0))
     log2_e = math.log2(math.e)
     for head, rows in hl.tile([heads, length], block_size=[1, None]):
         queries, grads = q[head.begin, rows, :], grad[head.begin, rows, :]
         deltas = (grads.float() * out[head.begin, rows, :].float()).sum(1)
-        delta[head.begin, rows] = deltas
         shifts = logsumexp[head.begin, rows] * log2_e
+        shift[head.begin, rows] = shifts
+        delta[head.begin, rows] = deltas
         total = hl.zeros([rows, width], dtype=torch.float32)
         for columns in hl.tile(rows.end if causal else length):
             keys, values = k[head.begin // group, columns, :], v[head.begin // group, columns, :]
@@ -48,7 +49,7 @@ def query_gradients(
 
 
 def key_gradients(
-    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, logsumexp: Tensor, delta: Tensor, dk: Tensor, dv: Tensor,
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, shift: Tensor, delta: Tensor, dk: Tensor, dv: Tensor,
     scale: float, causal: hl.constexpr,
 ) -> None:  # fmt: skip
     """The scores are transposed, a row for each key, so that they enter the next products as they are."""
@@ -67,7 +68,7 @@ def key_gradients(
                 d_weights = hl.dot(values, grads.T, out_dtype=torch.float32)
                 if causal:
                     scores = torch.where(columns.index[None, :] >= rows.index[:, None], scores, -math.inf)
-                weights = torch.exp2(scores * (scale * log2_e) - (logsumexp[head, columns] * log2_e)[None, :])
+                weights = torch.exp2(scores * (scale * log2_e) - shift[head, columns][None, :])
                 d_scores = weights * (d_weights - delta[head, columns][None, :])
                 value_total = hl.dot(weights.to(grad.dtype), grads, acc=value_total)
                 key_total = hl.dot(d_scores.to(q.dtype), queries, acc=key_total)
@@ -95,8 +96,8 @@ def attention_backward(
     options = (head_size**-0.5, problem.param("causal"))
     with padded_heads((grad, q, k, v, out, logsumexp), gradients, *smallest_sizes(problem)) as tensors:
         *inputs, out, logsumexp, dq, dk, dv = tensors
-        delta = torch.empty_like(logsumexp)
+        shift, delta = (with_aligned_rows(*logsumexp.shape, like=logsumexp) for _ in range(2))
         first = query_gradients_tf32 if is_tf32 else query_gradients_ieee
-        run(first, config, *inputs, out, logsumexp, delta, dq, *options, tokens)
+        run(first, config, *inputs, out, logsumexp, shift, delta, dq, *options, tokens)
         second = key_gradients_tf32 if is_tf32 else key_gradients_ieee
-        run(second, config, *inputs, logsumexp, delta, dk, dv, *options)
+        run(second, config, *inputs, shift, delta, dk, dv, *options)

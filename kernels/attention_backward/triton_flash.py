@@ -6,10 +6,10 @@ and sums dk and dv over the queries. That takes seven products where five would 
 
 import math
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelscope.kernel import Config, Problem, ceil_div, kernel
 
@@ -19,24 +19,39 @@ from .op import ATTENTION_BACKWARD, Gradients
 from .tiles import tiles
 
 LOG2_E = tl.constexpr(math.log2(math.e))
+FEWEST_BY_TMA = 32  # floats: each stage in shared memory must start on 128 bytes
+
+
+@triton.jit
+def load_statistic(
+    source: tl.tensor, head: tl.tensor, first: tl.tensor, pitch: tl.tensor, STEP: tl.constexpr
+) -> tl.tensor:
+    """A number for each of STEP queries, in a row."""
+    if isinstance(source, tl.tensor):
+        return tl.load(source + per_query(head, first, pitch, STEP)[0])[None, :]
+    else:
+        return source.load([head, first])
 
 
 @triton.jit
 def query_gradients(
     grad: tl.tensor, q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, logsumexp: tl.tensor,
-    delta: tl.tensor, dq: tl.tensor, heads: tl.tensor, tokens: tl.tensor, scale: float,
+    shift: tl.tensor, delta: tl.tensor, dq: tl.tensor,
+    heads: tl.tensor, tokens: tl.tensor, pitch: tl.tensor, scale: float,
     SIZE: tl.constexpr, WIDTH: tl.constexpr, OWN: tl.constexpr, STEP: tl.constexpr, GROUP: tl.constexpr,
     CAUSAL: tl.constexpr, RAGGED: tl.constexpr, TMA: tl.constexpr, PRECISION: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Also writes delta, for the other kernel."""
+    """Also writes shift and delta for the other kernel, with zeros up to the end of its tile."""
     head, top = locate(heads, tokens, OWN)
     queries = load_rows(q, head, top, tokens, SIZE, OWN, WIDTH, TMA, False)
     grads = load_rows(grad, head, top, tokens, SIZE, OWN, WIDTH, TMA, False)
     outs = load_rows(out, head, top, tokens, SIZE, OWN, WIDTH, False, False)
     rows, exist = per_query(head, top, tokens, OWN)
     deltas = tl.sum(grads.to(tl.float32) * outs.to(tl.float32), axis=1)
-    tl.store(delta + rows, deltas, exist)
     shifts = tl.load(logsumexp + rows, exist, other=0) * LOG2_E
+    padded_rows, _ = per_query(head, top, pitch, OWN)
+    tl.store(shift + padded_rows, shifts)
+    tl.store(delta + padded_rows, deltas)
 
     total = tl.zeros((OWN, WIDTH), tl.float32)
     last_seen = top + tl.arange(0, OWN)[:, None] if CAUSAL else tokens - 1
@@ -57,8 +72,8 @@ def query_gradients(
 
 @triton.jit
 def key_gradients(
-    grad: tl.tensor, q: tl.tensor, k: tl.tensor, v: tl.tensor, logsumexp: tl.tensor, delta: tl.tensor,
-    dk: tl.tensor, dv: tl.tensor, kv_heads: tl.tensor, tokens: tl.tensor, scale: float,
+    grad: tl.tensor, q: tl.tensor, k: tl.tensor, v: tl.tensor, shift: tl.tensor, delta: tl.tensor,
+    dk: tl.tensor, dv: tl.tensor, kv_heads: tl.tensor, tokens: tl.tensor, pitch: tl.tensor, scale: float,
     SIZE: tl.constexpr, WIDTH: tl.constexpr, OWN: tl.constexpr, STEP: tl.constexpr, GROUP: tl.constexpr,
     CAUSAL: tl.constexpr, TMA: tl.constexpr, PRECISION: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -71,20 +86,20 @@ def key_gradients(
     key_total, value_total = tl.zeros((OWN, WIDTH), tl.float32), tl.zeros((OWN, WIDTH), tl.float32)
     start = top if CAUSAL else 0
     steps = tl.cdiv(tokens - start, STEP)
-    for step in range(GROUP * steps):  # one loop over all the group's heads, since nested ones spill
+    # One loop takes all the group's heads, since nested ones spill. It is shown to run at least once, since
+    # ptxas serialises all wgmmas if constant zeros can bypass a loop.
+    for step in range(tl.maximum(1, GROUP * steps)):
         head = kv_head * GROUP + (step // steps if GROUP > 1 else 0)
         first = start + (step % steps if GROUP > 1 else step) * STEP
         queries = load_rows(q, head, first, tokens, SIZE, STEP, WIDTH, TMA, False)
-        grads = load_rows(grad, head, first, tokens, SIZE, STEP, WIDTH, TMA, False)
-        rows, exist = per_query(head, first, tokens, STEP)  # the others' zeros add nothing
-        shifts = tl.load(logsumexp + rows, exist, other=0) * LOG2_E
+        grads = load_rows(grad, head, first, tokens, SIZE, STEP, WIDTH, TMA, False)  # its zeros add nothing
         scores = tl.dot(keys, queries.T, input_precision=PRECISION)
         d_weights = tl.dot(values, grads.T, input_precision=PRECISION)
         if CAUSAL and first < top + OWN:
             visible = tl.arange(0, STEP)[None, :] >= top - first + tl.arange(0, OWN)[:, None]
             scores = tl.where(visible, scores, -float("inf"))
-        weights = tl.exp2(scores * (scale * LOG2_E) - shifts[None, :])
-        d_scores = weights * (d_weights - tl.load(delta + rows, exist, other=0)[None, :])
+        weights = tl.exp2(scores * (scale * LOG2_E) - load_statistic(shift, head, first, pitch, STEP))
+        d_scores = weights * (d_weights - load_statistic(delta, head, first, pitch, STEP))
         value_total = tl.dot(weights.to(grads.dtype), grads, value_total, input_precision=PRECISION)
         key_total = tl.dot(d_scores.to(queries.dtype), queries, key_total, input_precision=PRECISION)
 
@@ -106,10 +121,12 @@ def attention_backward(
     gradients: Gradients, problem: Problem, config: Config,
 ) -> None:  # fmt: skip
     batch, heads, tokens, head_size = problem.shape
-    (dq, dk, dv), delta = gradients, torch.empty_like(logsumexp)
     own, step, group = config["OWN"], config["STEP"], problem.param("group")
+    (dq, dk, dv), pitch = gradients, ceil_div(tokens, own) * own
+    statistics = [logsumexp.new_empty(batch * heads, pitch) for _ in ("shift", "delta")]
     settings = config | {
         "tokens": tokens,
+        "pitch": pitch,
         "scale": head_size**-0.5,
         "SIZE": head_size,
         "WIDTH": padded_head(problem),
@@ -123,8 +140,12 @@ def attention_backward(
         return [source_of(*x, problem) for x in ((grad, queries), (q, queries), (k, keys), (v, keys))]
 
     query_gradients[(batch * heads * ceil_div(tokens, own),)](
-        *sources(own, step), out, logsumexp, delta, dq, batch * heads, RAGGED=tokens % step != 0, **settings
+        *(*sources(own, step), out, logsumexp, *statistics, dq, batch * heads),
+        RAGGED=tokens % step != 0,
+        **settings,
     )
+    if uses_descriptors(problem) and step >= FEWEST_BY_TMA:
+        statistics = [TensorDescriptor.from_tensor(x, [1, step]) for x in statistics]
     key_gradients[(batch * heads // group * ceil_div(tokens, own),)](
-        *sources(step, own), logsumexp, delta, dk, dv, batch * heads // group, **settings
+        *sources(step, own), *statistics, dk, dv, batch * heads // group, **settings
     )
