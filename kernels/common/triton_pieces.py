@@ -92,9 +92,9 @@ def launch_pieces(
 
 def launch_with_pieces(
     resident: triton.JITFunction, in_pieces: triton.JITFunction, streaming: triton.JITFunction,
-    *tensors: Tensor, partial_size: int, config: Config,
+    *tensors: Tensor | None, partial_size: int, config: Config, **constants: float,
 ) -> None:  # fmt: skip
     if "piece" in config:
-        launch_pieces(in_pieces, *tensors, partial_size=partial_size, config=config)
+        launch_pieces(in_pieces, *tensors, partial_size=partial_size, config=config, **constants)
     else:
-        launch(resident, streaming, *tensors, config=config)
+        launch(resident, streaming, *tensors, config=config | constants)

@@ -8,7 +8,7 @@ from . import cuda_wgmma_persistent, cuda_wgmma_split
 from .cuda_tensor_core import bmm as tensor_core
 from .cuda_warptile import bmm as warptile
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
-from .sm90_costs import estimated_ns
+from .sm90_costs import fastest
 from .sm90_operands import can_run as can_run_wgmma
 from .sm90_tiling import Tiling
 
@@ -28,8 +28,8 @@ def candidates(problem: Problem) -> list[Config]:
         return of("warptile")
     if not can_run_wgmma(problem):
         return of("tensor_core")
-    both = of("wgmma_persistent") + of("wgmma_split")
-    return sorted(both, key=lambda config: estimated_ns(Tiling.of(problem, config)))[:8]
+    both = {Tiling.of(problem, config): config for config in of("wgmma_persistent") + of("wgmma_split")}
+    return [both[tiling] for tiling in fastest(both)]
 
 
 @kernel(BMM, candidates, has_contiguous_lines)

@@ -12,14 +12,14 @@ from ..common.row_tiles import is_ragged
 from ..common.triton_packs import first_place, locate_ends
 from ..common.triton_pieces import (
     await_partials,
-    launch_pieces,
+    launch_with_pieces,
     load_piece,
     publish,
     read_partials,
     row_start,
     store_piece,
 )
-from ..common.triton_rows import candidates, launch, load_rows, locate, own_rows, store_rows
+from ..common.triton_rows import candidates, load_rows, locate, own_rows, store_rows
 from .op import LAYER_NORM, RMS_NORM
 from .shifted import shifted
 
@@ -186,10 +186,8 @@ def layer_norm(
     parameters, eps = [weight, bias], float(problem.param("eps"))
     if is_ragged(problem) and ("piece" in config or config.get("ACCESS") == "realigned"):
         parameters = [shifted(parameter, copy_to_rows) for parameter in parameters]
-    if "piece" in config:
-        launch_pieces(normalize_in_pieces, x, *parameters, y, partial_size=2, config=config, eps=eps)
-    else:
-        launch(normalize_resident, normalize_streaming, x, *parameters, y, config=config | {"eps": eps})
+    functions = normalize_resident, normalize_in_pieces, normalize_streaming
+    launch_with_pieces(*functions, x, *parameters, y, partial_size=2, config=config, eps=eps)
 
 
 @kernel(RMS_NORM, partial(candidates, inputs=1))
