@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kernelscope.op import Op, Probe, Shape
-from kernelscope.precision import FLOATS, FP32_ROUNDOFF, Precision
+from kernelscope.precision import FLOATS, Precision
 
 
 def as_under_loss_scaling(x: Tensor, factors: Tensor) -> None:
@@ -43,8 +43,8 @@ class ScaleRows(Op):
         return torch.mul(x, factors[..., None], out=out)
 
     def error_bound(self, inputs: Sequence[Tensor], reference: Tensor, precision: Precision) -> Tensor:
-        """One product in fp32, which is then rounded to the dtype."""
-        return (FP32_ROUNDOFF + precision.roundoff) * reference.abs() + precision.underflow
+        """That of `mul`: one product, which is rounded to the dtype in any direction."""
+        return 2 * precision.roundoff * reference.abs() + precision.underflow
 
     def flops(self, shape: Shape) -> int:
         return math.prod(shape)

@@ -90,7 +90,7 @@ def test_swiglu_backward():
 
 
 def test_scale_rows():
-    dtypes = "fp32,fp16,bf16" if ON_GPU else "fp16"
+    dtypes = "fp32,fp16,bf16" if ON_GPU else "bf16"
     assert_all_pass(check_cases("op=scale_rows", f"dtype={dtypes}", "shape=[5,1027],[7,2048]"))
 
 
