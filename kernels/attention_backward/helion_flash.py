@@ -10,14 +10,14 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from kernelscope.kernel import Config, Problem, kernel
+from kernelscope.kernel import Config, Problem, ceil_div, kernel
 from kernelscope.toolchain.helion import run
 
 from ..attention.helion_flash import configured
 from ..attention.padding import padded_heads
 from ..attention.tiles import smallest_sizes
 from .op import ATTENTION_BACKWARD, Gradients
-from .tiles import tiles, with_aligned_rows
+from .tiles import tiles
 
 
 def query_gradients(
@@ -83,6 +83,12 @@ key_gradients_ieee = helion.kernel(key_gradients, dot_precision="ieee")
 key_gradients_tf32 = helion.kernel(key_gradients, dot_precision="tf32")
 
 
+def with_aligned_rows(like: Tensor) -> Tensor:
+    """Empty, and padded so that the TMA can load it whatever the number of tokens."""
+    heads, tokens = like.shape
+    return like.new_empty(heads, ceil_div(tokens, 16) * 16)[:, :tokens]
+
+
 def candidates(problem: Problem) -> list[Config]:
     return [configured(problem, *tile) for tile in tiles(problem)]
 
@@ -96,7 +102,7 @@ def attention_backward(
     options = (head_size**-0.5, problem.param("causal"))
     with padded_heads((grad, q, k, v, out, logsumexp), gradients, *smallest_sizes(problem)) as tensors:
         *inputs, out, logsumexp, dq, dk, dv = tensors
-        shift, delta = (with_aligned_rows(*logsumexp.shape, like=logsumexp) for _ in range(2))
+        shift, delta = with_aligned_rows(logsumexp), with_aligned_rows(logsumexp)
         first = query_gradients_tf32 if is_tf32 else query_gradients_ieee
         run(first, config, *inputs, out, logsumexp, shift, delta, dq, *options, tokens)
         second = key_gradients_tf32 if is_tf32 else key_gradients_ieee

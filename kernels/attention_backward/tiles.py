@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
-
-from kernelscope.kernel import Problem, ceil_div
+from kernelscope.kernel import Problem
 
 from ..attention.tiles import padded_head
 
@@ -32,11 +30,6 @@ FOR_32_BITS = {
     128: [Tile(32, 16, 8, 2), Tile(16, 16, 8, 1)],
     256: [Tile(16, 16, 8, 1)],
 }
-
-
-def with_aligned_rows(heads: int, tokens: int, like: Tensor) -> Tensor:
-    """For a number for each query. The TMA can then load them, whatever the number of tokens."""
-    return like.new_empty(heads, ceil_div(tokens, 16) * 16)[:, :tokens]
 
 
 def tiles(problem: Problem) -> list[Tile]:
