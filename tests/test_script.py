@@ -61,7 +61,7 @@ USERS = {
 }
 SABOTAGE = {
     "scale": ("softmax_triton", "scale = 1 / tl.sum", "scale = 1.01 / tl.sum", "are wrong"),
-    "grid": ("bmm_triton", "    matmul_persistent[", "    0 and matmul_persistent[", "never written"),
+    "grid": ("bmm_triton", "    matmul_tma[", "    0 and matmul_tma[", "never written"),
     "helion": ("softmax_helion", "x * 1.4426950408889634", "x * 1.45", "are wrong"),
     "seed": ("dropout_triton", "tl.load(seed)", "7", "each needs a new mask"),
     "input": ("vector_add_user_*_adder", "plus(*data[:2])", "data[0].zero_() + data[1]", "changed its input"),
@@ -132,10 +132,10 @@ def test_a_script_opens_with_its_kernel_and_holds_no_other(folder):
 
 @pytest.mark.parametrize(("gpu", "width"), [("a100", 128), ("h100", 256)])
 def test_a_named_gpu_gets_its_own_configuration_and_an_ncu_command(gpu, width, capsys):
-    overrides = f"op=bmm dtype=fp16 framework=triton shape=[8,512,256,1024] gpu={gpu}"
+    overrides = f"op=bmm dtype=fp16 framework=triton shape=[8,512,2048,1024] gpu={gpu}"
     assert main(["script", *overrides.split(), "ncu.metrics=[lts__t_sectors.sum]"]) == 0
     name, command = capsys.readouterr().out.splitlines()
-    assert [path.name for path in Path().iterdir()] == [name] == ["bmm_triton_fp16_8x512x256x1024.py"]
+    assert [path.name for path in Path().iterdir()] == [name] == ["bmm_triton_fp16_8x512x2048x1024.py"]
     assert f"'TILE_N': {width}," in Path(name).read_text()
     for option in ("--set full", "--clock-control none", "--profile-from-start off", "--metrics lts__t"):
         assert option in command

@@ -1,9 +1,9 @@
-"""Tile sizes for the Triton and Helion matmuls."""
+"""Tile sizes for the Triton and Helion matmuls, where hopper_plans.py has none."""
 
 from kernelscope.kernel import Problem, next_power_of_2
 
 from ..common.product_tile import Tile
-from .tiling import can_use_tma, contiguous_lengths, fills_gpu, is_aligned, tile_count, waves
+from .tiling import can_use_tma, fills_gpu, has_wide_pointer_loads, is_aligned, tile_count, waves
 
 # The best first. For tensor cores that is the largest, since a large tile loads the fewest bytes per product.
 FOR_TENSOR_CORES = [
@@ -37,9 +37,8 @@ def uses_descriptors(problem: Problem) -> bool:
 
 
 def splits_by_tma(problem: Problem) -> bool:
-    """Pointers stream B best for a few rows, but load 16 bytes at once only where 16 divides the lengths."""
-    is_ragged = any(length % 16 for length in contiguous_lengths(problem))
-    return uses_descriptors(problem) and (problem.shape[1] > 128 or is_ragged)
+    """Pointers stream B best for a few rows."""
+    return uses_descriptors(problem) and (problem.shape[1] > 128 or not has_wide_pointer_loads(problem))
 
 
 def fits(problem: Problem, tile: Tile, store_pieces: int) -> bool:

@@ -10,31 +10,32 @@ from kernelscope.toolchain.helion import BY_TMA, PERSISTENT, run
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
+from .hopper_plans import FEW_ROWS, Plan, fastest_plans, has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
-from .split_helion import multiply_in_splits
+from .split_helion import multiply_in_splits, row_tiling
 from .tiling import tile_count
 
 IN_BANDS: Config = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # of 8 tile rows, a matrix at a time
 
 
 def matmul(
-    a: Tensor,
-    b: Tensor,
-    c: Tensor,
-    bias: Tensor | None,
-    a_transposed: hl.constexpr,
-    b_transposed: hl.constexpr,
-) -> None:
-    for batch, rows, columns in hl.tile(c.size(), block_size=[1, None, None]):
-        total = hl.zeros([rows, columns], dtype=torch.float32)
+    a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None,
+    a_transposed: hl.constexpr, b_transposed: hl.constexpr, covered: hl.constexpr, tallest: hl.constexpr,
+) -> None:  # fmt: skip
+    """The last two arguments are those of `row_tiling`."""
+    (batches, m, n), height = c.size(), hl.register_block_size(tallest)
+    for batch, tile, columns in hl.tile([batches, covered, n], block_size=[1, height, None]):
+        top, total = min(tile.begin, m - height), hl.zeros([tile, columns], dtype=torch.float32)
         for depth in hl.tile(a.size(1 if a_transposed else 2)):
+            rows = top + hl.arange(height) if covered > m else tile
             a_tile = a[batch.begin, depth, rows].T if a_transposed else a[batch.begin, rows, depth]
             b_tile = b[batch.begin, columns, depth].T if b_transposed else b[batch.begin, depth, columns]
             total = hl.dot(a_tile, b_tile, acc=total)
         if bias is not None:
             total += bias[columns].float()[None, :]
-        c[batch.begin, rows, columns] = total.to(c.dtype)
+        own_rows = top + hl.arange(height) if covered > m else tile
+        c[batch.begin, own_rows, columns] = total.to(c.dtype)
 
 
 # Left to itself, Helion multiplies fp32 in TF32.
@@ -79,14 +80,19 @@ def candidates(problem: Problem) -> list[Config]:
         persistent = PERSISTENT if has_next_tile and fits(problem, tile, store_pieces=1) else {}
         return IN_BANDS | BY_TMA | persistent
 
-    split = split_tiles(problem)
-    if problem.shape[1] == 1:  # Helion pads a single row slowly, which the longest stages hide best
-        split.sort(key=lambda choice: -choice[0].k_bytes)
+    def planned(plan: Plan) -> Config:
+        m, by_pointers = problem.shape[1], plan.schedule == "pointers"
+        if plan.splits > 1 or m == 1 or (by_pointers and m <= FEW_ROWS):
+            return config(plan.tile) | {"splits": plan.splits} | ({} if by_pointers else BY_TMA)
+        return config(plan.tile) | (style(plan.tile) if plan.schedule == "persistent" else IN_BANDS | BY_TMA)
+
+    if has_plans(problem):
+        return [planned(plan) for plan in fastest_plans(problem) if plan.schedule != "halved"]
     # A large tile of tf32 results fits only in the place of the stages, which rules out a persistent kernel.
     # It still wins, given a fourth stage.
     whole = tiles(problem, store_pieces=4 if problem.precision.name == "tf32" else 1)
     whole = [tile for tile in whole if tile.stages > 3 or fits(problem, tile, store_pieces=1)]
-    return [config(tile) | {"splits": splits} for tile, splits in split] + [
+    return [config(tile) | {"splits": splits} for tile, splits in split_tiles(problem)] + [
         config(tile) | style(tile) for tile in whole
     ]
 
@@ -99,25 +105,19 @@ def bmm(
     if m == n == 1:
         run(inner_products, {"block_sizes": [1, 1024]}, a[:, 0], b[..., 0], c.view(-1), bias)
         return
-    transposed = False, False
-    if splits_by_tma(problem) if "splits" in config else uses_descriptors(problem):
+    transposed, is_split = (False, False), "splits" in config
+    if is_split and splits_by_tma(problem):
+        config = config | BY_TMA
+    if uses_descriptors(problem) and ("indexing" in config or not is_split):
         left, right = aligned_operands(a, b, problem, copy)
         a, b, transposed = left.rows, right.rows, (left.transposed, right.transposed)
-        config = config | BY_TMA if "splits" in config else config
     elif problem.precision.name == "fp32":  # the FMA pipe reads transposed tiles slower than a copy takes
         a, b = (aligned(x, False, problem, copy).rows if is_transposed(x) else x for x in (a, b))
-    if "splits" in config:
+    if is_split:
         multiply_in_splits(a, b, c, bias, config, transposed)
     else:
-        run(
-            matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee,
-            config,
-            a,
-            b,
-            c,
-            bias,
-            *transposed,
-        )
+        function = matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee
+        run(function, config, a, b, c, bias, *transposed, *row_tiling(m, config, transposed[0]))
 
 
 mm, addmm = unbatched(bmm), unbatched(bmm, ADDMM)

@@ -27,6 +27,11 @@ def contiguous_lengths(problem: Problem) -> tuple[int, int]:
     return m if layout(problem)[0] == "t" else k, k if layout(problem)[1] == "t" else n
 
 
+def has_wide_pointer_loads(problem: Problem) -> bool:
+    """Of a variable, Triton knows only whether 16 divides it."""
+    return all(length % 16 == 0 for length in contiguous_lengths(problem))
+
+
 def can_use_tma(problem: Problem) -> bool:
     """A ragged operand is first copied into padded rows, unless one tile is all that reads it."""
     _, m, k, n = problem.shape

@@ -1,4 +1,4 @@
-"""C = A @ B in tiles. With pointers it runs anywhere; on Hopper a persistent kernel is fed by the TMA.
+"""C = A @ B in tiles. With pointers it runs anywhere; triton_tma.py has the kernel for Hopper and later.
 
 Both read their operands with the strides that they have, and can share a tile's K among several programs.
 """
@@ -13,10 +13,12 @@ from kernelscope.kernel import Config, Problem, kernel
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
+from .hopper_plans import fastest_plans, has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
-from .operands import aligned, aligned_operands
+from .operands import Operand, aligned, aligned_operands
 from .tiling import is_aligned, tile_count
-from .triton_parts import add_splits, halves, locate, with_bias
+from .triton_parts import add_splits, locate, with_bias
+from .triton_tma import matmul_tma
 
 STORE_PIECES = (2, 4)  # the fewer, the faster
 
@@ -48,72 +50,6 @@ def matmul_pointers(
 
 
 @triton.jit
-def store_in_pieces(
-    c: tl.tensor_descriptor, batch: tl.tensor, top: tl.tensor, left: tl.tensor, tile: tl.tensor
-) -> None:
-    """Pieces as narrow as the descriptor's block leave shared memory for another stage of loads."""
-    if tile.shape[1] == c.block_shape[2]:
-        c.store([batch, top, left], tile.reshape(c.block_shape))
-    else:
-        first, second = halves(tile)
-        store_in_pieces(c, batch, top, left, first)
-        store_in_pieces(c, batch, top, left + first.shape[1], second)
-
-
-@triton.jit
-def store_by_pointers(
-    starts: tl.tensor, exist: tl.tensor, left: tl.tensor, n: tl.tensor, tile: tl.tensor
-) -> None:
-    """Into the rows with these starts. The addresses of over 32 columns would spill from the registers."""
-    if tile.shape[1] <= 32:
-        columns = left + tl.arange(0, tile.shape[1])[None, :]
-        tl.store(starts + columns, tile, exist & (columns < n))
-    else:
-        first, second = halves(tile)
-        store_by_pointers(starts, exist, left, n, first)
-        store_by_pointers(starts, exist, left + first.shape[1], n, second)
-
-
-@triton.jit
-def load_tile(
-    x: tl.tensor_descriptor, batch: tl.tensor, top: tl.tensor, left: tl.tensor, TRANSPOSED: tl.constexpr
-) -> tl.tensor:
-    if TRANSPOSED:
-        tile = x.load([batch, left, top]).reshape(x.block_shape[1], x.block_shape[2]).T
-    else:
-        tile = x.load([batch, top, left]).reshape(x.block_shape[1], x.block_shape[2])
-    return tile
-
-
-@triton.jit(do_not_specialize=["m", "k", "count"])  # so that one build serves any number of tokens
-def matmul_persistent(
-    a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.tensor_descriptor, bias: tl.tensor,
-    m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,
-    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
-    A_TRANSPOSED: tl.constexpr, B_TRANSPOSED: tl.constexpr, C_BY_TMA: tl.constexpr,
-) -> None:  # fmt: skip
-    """A program per SM, fed by the TMA. Flattening lets the next tile's loads overlap this tile's stores."""
-    for work in tl.range(tl.program_id(0), count, tl.num_programs(0), flatten=True):
-        batch, top, left = locate(work // SPLITS, m, n, TILE_M, TILE_N)
-        split = work % SPLITS
-        if not A_TRANSPOSED:  # the TMA is slow to fill rows beyond A with zeros, so the last tile moves up
-            top = tl.maximum(0, tl.minimum(top, m - TILE_M))
-        total = tl.zeros((TILE_M, TILE_N), tl.float32)
-        for done in range(0, k, SPLITS * TILE_K):
-            a_tile = load_tile(a, batch, top, done + split * TILE_K, A_TRANSPOSED)
-            b_tile = load_tile(b, batch, done + split * TILE_K, left, B_TRANSPOSED)
-            total = tl.dot(a_tile, b_tile, total, input_precision="tf32")
-
-        total = with_bias(total, bias, left + tl.arange(0, TILE_N)[None, :], n)
-        if C_BY_TMA:
-            store_in_pieces(c, batch, top, left, total.to(c.dtype))
-        else:
-            rows = top + tl.arange(0, TILE_M)[:, None]
-            starts = c + ((batch.to(tl.int64) * m + rows) * SPLITS + split) * n
-            store_by_pointers(starts, rows < m, left, n, total.to(c.dtype.element_ty))
-
-
-@triton.jit
 def copy_tiles(
     source: tl.tensor, to: tl.tensor, height: tl.tensor, width: tl.tensor,
     source_strides: tl.tuple, to_strides: tl.tuple, TILE_M: tl.constexpr, TILE_N: tl.constexpr,
@@ -140,6 +76,9 @@ def candidates(problem: Problem) -> list[Config]:
         sizes = {"TILE_M": tile.m, "TILE_N": tile.n, "TILE_K": tile.k_bytes // problem.itemsize}
         return sizes | {"num_warps": tile.warps, "num_stages": tile.stages}
 
+    if has_plans(problem):
+        plans = fastest_plans(problem)
+        return [config(plan.tile) | {"SPLITS": plan.splits, "SCHEDULE": plan.schedule} for plan in plans]
     split = [config(tile) | {"SPLITS": splits} for tile, splits in split_tiles(problem)]
     return split + [config(tile) for tile in tiles(problem, max(STORE_PIECES))]
 
@@ -150,34 +89,36 @@ def with_pointers(
     if problem.precision.name == "fp32":  # the FMA pipe reads transposed tiles slower than a copy takes
         a, b = (aligned(x, False, problem, copy).rows if is_transposed(x) else x for x in (a, b))
     precision = "tf32" if problem.precision.name == "tf32" else "ieee"
-    grid = (tile_count(problem, config["TILE_M"], config["TILE_N"]), config["SPLITS"])
-    matmul_pointers[grid](
-        a, b, c, bias, *problem.shape[1:], a.stride(), b.stride(), PRECISION=precision, **config
+    settings = {name: value for name, value in config.items() if name != "SCHEDULE"}
+    matmul_pointers[tile_count(problem, config["TILE_M"], config["TILE_N"]), config["SPLITS"]](
+        a, b, c, bias, *problem.shape[1:], a.stride(), b.stride(), PRECISION=precision, **settings
     )
+
+
+def described(x: Operand, height: int, width: int) -> TensorDescriptor:
+    return TensorDescriptor.from_tensor(x.rows, [1, width, height] if x.transposed else [1, height, width])
 
 
 def with_descriptors(
     a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None, problem: Problem, config: Config
 ) -> None:
-    _, m, k, n = problem.shape
+    (_, m, k, n), schedule = problem.shape, config["SCHEDULE"]
     tile_m, tile_n, tile_k, splits = config["TILE_M"], config["TILE_N"], config["TILE_K"], config["SPLITS"]
     tile = Tile(tile_m, tile_n, tile_k * problem.itemsize, config["num_warps"], config["num_stages"])
-    pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
     left, right = aligned_operands(a, b, problem, copy)
-    c_by_tma = splits == 1 and is_aligned(problem, n)
-    count = tile_count(problem, tile_m, tile_n) * splits
-    matmul_persistent[(min(count, problem.target.sm_count),)](
-        TensorDescriptor.from_tensor(
-            left.rows, [1, tile_k, tile_m] if left.transposed else [1, tile_m, tile_k]
-        ),
-        TensorDescriptor.from_tensor(
-            right.rows, [1, tile_n, tile_k] if right.transposed else [1, tile_k, tile_n]
-        ),
-        TensorDescriptor.from_tensor(c, [1, tile_m, tile_n // pieces]) if c_by_tma else c,
+    count, c_by_tma = tile_count(problem, tile_m, tile_n) * splits, splits == 1 and is_aligned(problem, n)
+    if schedule == "tiles":  # its results leave through the stages' shared memory
+        programs, pieces = count, 1
+    else:
+        programs = min(count, problem.target.sm_count)
+        pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
+    matmul_tma[(programs,)](
+        described(left, tile_m, tile_k),
+        described(right, tile_k, tile_n),
+        described(right, tile_k, tile_n // 2) if schedule == "halved" else None,
+        described(Operand(c, False), tile_m, tile_n // pieces) if c_by_tma else c,
         *(bias, m, k, n, count),
-        A_TRANSPOSED=left.transposed,
-        B_TRANSPOSED=right.transposed,
-        C_BY_TMA=c_by_tma,
+        TRANSPOSED=(left.transposed, right.transposed),
         **config,
     )
 
@@ -188,7 +129,8 @@ def bmm(
 ) -> None:
     batch, m, _, n = problem.shape
     by_tma = splits_by_tma(problem) if "SPLITS" in config else uses_descriptors(problem)
-    multiply, config = with_descriptors if by_tma else with_pointers, {"SPLITS": 1} | config
+    config = {"SPLITS": 1, "SCHEDULE": "persistent" if by_tma else "pointers"} | config
+    multiply = with_pointers if config["SCHEDULE"] == "pointers" else with_descriptors
     if (splits := config["SPLITS"]) == 1:
         multiply(a, b, c, bias, problem, config)
     else:

@@ -29,7 +29,7 @@ def list_candidates(backend: Backend, tell: Tell, task: Task, again: bool) -> li
 
 
 def search_with_helion(
-    backend: Backend, tell: Tell, task: Task, seeds: list[Config], seconds: int
+    backend: Backend, tell: Tell, task: Task, candidates: list[Config], seconds: int
 ) -> Config | None:
     """Out of time, Helion's autotuner may return anything, so its answer is only one more candidate."""
     import helion
@@ -45,14 +45,15 @@ def search_with_helion(
             ):
                 with recording() as launches:
                     bench.prepare(contender.call)()
-                if not (configured := [launch for launch in launches if launch.config in seeds]):
+                if not (configured := [launch for launch in launches if launch.config in candidates]):
                     return None
                 launch = configured[-1]
                 settings = dataclasses.replace(
                     launch.kernel.settings,
                     autotune_effort="quick",
                     autotune_budget_seconds=seconds,
-                    autotune_seed_configs=[helion.Config(**seed) for seed in seeds],
+                    # The others may need another kernel, or other arguments.
+                    autotune_seed_configs=[helion.Config(**launch.config)],
                     autotune_benchmark_subprocess=False,  # this worker is one already
                     autotune_progress_bar=False,
                 )

@@ -1,0 +1,100 @@
+"""The ways in which Triton and Helion divide a 16-bit product on Hopper."""
+
+import runpy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import pytest
+import torch
+from arena import DEVICE, ON_GPU
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernelscope.devices.chips import CHIPS
+from kernelscope.kernel import Problem
+from kernelscope.kernels.matmul import helion_tiled, triton_tiled
+from kernelscope.kernels.matmul.hopper_plans import has_plans, plans
+from kernelscope.precision import PRECISIONS
+from kernelscope.toolchain import helion as helion_toolchain
+from kernelscope.toolchain.offline import _telling_helion
+
+SIZES = st.integers(0, 18).flatmap(lambda octave: st.integers(2**octave, 2 ** (octave + 1)))
+H100 = CHIPS["h100"]
+needs_hopper = pytest.mark.skipif(
+    ON_GPU and torch.cuda.get_device_capability() != (9, 0), reason="the plans are Hopper's"
+)
+
+
+def assert_multiplies(module, shape, is_wanted, sm_count=132):
+    """With the first such configuration, into a C that lies between NaNs."""
+    torch.manual_seed(0)
+    batch, m, k, n = shape
+    a, b = torch.randn(batch, m, k, device=DEVICE).half(), torch.randn(batch, n, k, device=DEVICE).half().mT
+    problem = replace(module.bmm.problem_of(a, b), target=replace(H100, sm_count=sm_count))
+    before, c, after = torch.full((3, batch, m, n), torch.nan, device=DEVICE).half()
+    module.bmm.launch(a, b, c, problem, next(filter(is_wanted, module.candidates(problem))))
+    torch.testing.assert_close(c.float(), a.float() @ b.float(), atol=1e-2, rtol=2e-3)
+    assert before.isnan().all() and after.isnan().all()
+
+
+@needs_hopper
+@pytest.mark.parametrize(
+    ("schedule", "shape", "is_split"),
+    [
+        ("persistent", (2, 200, 72, 264), False),
+        ("halved", (1, 600, 136, 200), False),  # five tiles on four SMs
+        ("tiles", (2, 130, 72, 136), False),
+        ("tiles", (1, 70, 1032, 40), True),
+        ("pointers", (1, 3, 1040, 48), True),
+    ],
+)
+def test_each_of_tritons_schedules_gives_the_product(schedule, shape, is_split):
+    is_wanted = lambda config: (config["SCHEDULE"], config["SPLITS"] > 1) == (schedule, is_split)
+    assert_multiplies(triton_tiled, shape, is_wanted, sm_count=4)
+
+
+@pytest.fixture
+def helions_own_code(monkeypatch):
+    """Its reference mode has no masks, so without a GPU the generated code goes to the interpreter."""
+    if not ON_GPU:
+        generate, launch = helion_toolchain._generate, lambda kernel, grid, *args, **_: kernel[grid](*args)
+        monkeypatch.setattr(helion_toolchain, "_generate", lambda *x: partial(generate(*x), _launcher=launch))
+        monkeypatch.setattr(helion_toolchain, "_generated", {})
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    with _telling_helion(H100):
+        yield
+
+
+@needs_hopper
+@pytest.mark.usefixtures("helions_own_code")
+@pytest.mark.parametrize(
+    ("shape", "is_split"),
+    [
+        ((2, 130, 40, 136), False),
+        ((1, 130, 1032, 40), True),
+        ((2, 1, 64, 48), False),
+        ((2, 1, 1040, 48), True),
+    ],
+)
+def test_helion_moves_a_last_tile_and_doubles_a_single_row(shape, is_split):
+    assert_multiplies(helion_tiled, shape, lambda config: (config.get("splits", 1) > 1) == is_split)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.tuples(st.sampled_from([1, 7, 512]), SIZES, SIZES, SIZES), st.sampled_from(["nn", "nt", "tn", "tt"])
+)
+def test_any_shape_has_a_configuration_that_fits(sizes, layout):
+    problem = Problem((*sizes[:3], 8 * sizes[3]), PRECISIONS["bf16"], H100, (("layout", layout),))
+    assert triton_tiled.candidates(problem) and helion_tiled.candidates(problem)
+    for _, tile, _ in plans(problem) if has_plans(problem) else ():
+        assert tile.stages * tile.stage_bytes < H100.shared_memory_bytes
+
+
+def test_on_recorded_races_that_it_was_not_fitted_to_the_estimate_picks_well():
+    fitting = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "fit_plans.py")
+    speedups = fitting["speedups"](fitting["HELD_OUT"])
+    assert len(speedups) >= 169
+    assert round(geometric_mean(speedups), 2) == 0.98  # as docs/kernels.md has it
