@@ -35,6 +35,8 @@ def candidates(problem: Problem) -> list[Config]:
         return {"team": per_row, "threads": threads, "pack": pack, "packs": ceil_div(width // pack, per_row)}
 
     whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
+    if problem.itemsize == 2 and 256 < width < next_power_of_2(width):  # with more packs each, fewer idle
+        whole.sort(key=lambda c: c != config(4, 256))
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
     cut.sort(key=lambda c: c["team"] // c["threads"] > FEW_PIECES)
     configs = cut + whole if width > WIDEST_WHOLE_ROW else _staged(width, widest) + whole
@@ -45,6 +47,7 @@ def candidates(problem: Problem) -> list[Config]:
 def _staged(width: int, widest_pack: int) -> list[Config]:
     """See staged_rows.cuh."""
     teams = [team for team in (1, 2, 4) if width % widest_pack and width <= team * MOST_STAGED]
+    teams.sort(key=lambda team: 2 * width > team * MOST_STAGED)  # half of the most is faster
     return [
         {"team": t, "threads": 128, "pack": 1, "packs": ceil_div(width, t), "staged": True} for t in teams
     ]

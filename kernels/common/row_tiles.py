@@ -35,7 +35,7 @@ def tiles(problem: Problem, inputs: int) -> list[Tile]:
         return [
             Tile(1, columns, warps) for columns, warps in ((16384, 32), (8192, 32), (8192, 16), (4096, 8))
         ]
-    return _of_whole_rows(next_power_of_2(width), problem.itemsize)
+    return _of_whole_rows(width, problem.itemsize)
 
 
 def is_ragged(problem: Problem) -> bool:
@@ -52,24 +52,34 @@ def realigned_tiles(problem: Problem, inputs: int) -> list[Tile]:
     span = aligned_span(width, problem.itemsize)
     has_two_ends = width * problem.itemsize > VECTOR_BYTES  # that lie in different packs
     if needs_wider_accesses(problem) and has_two_ends and fits_registers(span, inputs):
-        return _of_whole_rows(next_power_of_2(span), problem.itemsize)
+        return _of_whole_rows(span, problem.itemsize, is_realigned=True)
     return []
 
 
 def staged_tiles(problem: Problem) -> list[Tile]:
     width = problem.shape[-1]
     if needs_wider_accesses(problem) and 1 < width < WIDEST_STAGED_ROW:
-        return [Tile(32 * warps, next_power_of_2(width), warps) for warps in (4, 2, 1)]
+        return [Tile(32 * warps, next_power_of_2(width), warps) for warps in (4, 2)]
     return []
 
 
-def _of_whole_rows(columns: int, itemsize: int) -> list[Tile]:
-    per_warp = 32 * VECTOR_BYTES // itemsize
+def _of_whole_rows(span: int, itemsize: int, is_realigned: bool = False) -> list[Tile]:
+    columns, per_warp = next_power_of_2(span), 32 * VECTOR_BYTES // itemsize
+    first = _for_masked_rows(columns, is_realigned) if itemsize == 2 and span < columns else (4, 4)
     found = []
-    for warps, loads in ((4, 4), (4, 2), (8, 2), (2, 4), (2, 2), (1, 4), (1, 8), (4, 8)):
+    for warps, loads in (first, (4, 4), (4, 2), (8, 2), (2, 4), (2, 2), (1, 4), (1, 8), (4, 8)):
         elements = max(columns, warps * loads * per_warp)
         found.append(Tile(elements // columns, columns, min(32, elements // (loads * per_warp))))
     return list(dict.fromkeys(found))
+
+
+def _for_masked_rows(columns: int, is_realigned: bool) -> tuple[int, int]:
+    """Warps, and loads for each thread. Few instructions are to spare, so reductions are kept few."""
+    if columns <= 256:
+        return 4, 2
+    if columns <= 2048:
+        return 2, 4
+    return (4, 4) if columns <= (4096 if is_realigned else 8192) else (4, 8)
 
 
 def piece_configs(problem: Problem, inputs: int, is_lean: bool = False) -> list[Config]:

@@ -16,9 +16,10 @@ FOR_TENSOR_CORES = [
     Tile(256, 64, 64, warps=4, stages=4),
 ]
 FOR_FMA_PIPE = [
+    Tile(64, 128, 128, warps=4, stages=3),
+    Tile(64, 64, 64, warps=4, stages=3),
     Tile(128, 128, 64, warps=8, stages=3),
     Tile(128, 64, 64, warps=4, stages=3),
-    Tile(64, 64, 64, warps=4, stages=3),
 ]
 NARROWEST = 64
 
