@@ -57,8 +57,6 @@ def fastest_language(name: str, dtype: torch.dtype, device: torch.device, tf32: 
     if name.startswith("attention") and (dtype.itemsize != 2 or width > LARGEST_CUDA_HEAD):
         return "triton"
     is_ieee = dtype == torch.float32 and not tf32
-    if name == "conv2d" and is_ieee:
-        return "helion"
     uses_wgmma = built_in_op(name).multiplies_matrices and not is_ieee and name != "int4_mm"
     if uses_wgmma and not target_of(device).is_hopper:
         return "triton"  # CUDA's fast products use Hopper's own instructions
