@@ -110,6 +110,11 @@ def test_later_bundles_are_taken_up():
         assert gap not in text
 
 
+def test_a_sweep_over_odd_widths_stays_out_of_the_row_for_softmax():
+    odd = f.sweep(softmax(dict.fromkeys(LEVEL, 4000.0), (65536, 4097)), id="odd", experiment="rows")
+    assert table(f.sweep(softmax(LEVEL)), odd) == table(f.sweep(softmax(LEVEL)))
+
+
 def test_every_cell_of_a_row_covers_the_same_workloads_on_both_gpus():
     shared = [softmax(LEVEL, gpu=gpu) for gpu in ("h100", "h200")]
     on_one_gpu = softmax(dict.fromkeys(LEVEL, 4000.0), (32768, 8192), gpu="h100")

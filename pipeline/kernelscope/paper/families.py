@@ -51,6 +51,7 @@ ATTENTION = Family("16-bit attention", _ops("attention", dtypes=HALF))
 FAMILIES = (
     VECTOR_ADD,
     ELEMENTWISE,
+    Family("rows of any width", lambda contest: contest.sweep.info.experiment == "rows", is_highlight=False),
     SOFTMAX,
     Family("norms", _ops("layer_norm", "rms_norm")),
     Family("norm backward", _ops("rms_norm_backward"), is_highlight=False),
