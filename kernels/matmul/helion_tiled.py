@@ -10,7 +10,8 @@ from kernelscope.toolchain.helion import BY_TMA, PERSISTENT, run
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
-from .hopper_plans import FEW_ROWS, Plan, fastest_plans, has_plans
+from .hopper_costs import fastest_plans
+from .hopper_plans import FEW_ROWS, Plan, has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
 from .split_helion import multiply_in_splits, row_tiling

@@ -16,9 +16,8 @@ def multiply_shares(
 ) -> None:  # fmt: skip
     (_, batches, m, n), k = sums.size(), a.size(1 if a_transposed else 2)
     width, height = hl.register_block_size(n), hl.register_block_size(tallest)
-    for columns, tile, share, batch in hl.tile(
-        [n, covered, k, batches], block_size=[width, height, length, 1]
-    ):
+    sizes = [n, covered, k, batches]
+    for columns, tile, share, batch in hl.tile(sizes, block_size=[width, height, length, 1]):
         top, total = min(tile.begin, m - height), hl.zeros([tile, columns], dtype=torch.float32)
         for depth in hl.tile(share.begin, share.end):
             rows = top + hl.arange(height) if covered > m else tile

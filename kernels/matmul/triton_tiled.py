@@ -13,7 +13,8 @@ from kernelscope.kernel import Config, Problem, kernel
 
 from ..common.product_tile import Tile
 from .block_tiles import fits, split_tiles, splits_by_tma, tiles, uses_descriptors
-from .hopper_plans import fastest_plans, has_plans
+from .hopper_costs import fastest_plans
+from .hopper_plans import has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import Operand, aligned, aligned_operands
 from .tiling import is_aligned, tile_count

@@ -1,4 +1,4 @@
-"""Fits the constants of kernels/matmul/hopper_plans.py to plan_races.jsonl, and scores the plans chosen.
+"""Fits the constants of kernels/matmul/hopper_costs.py to plan_races.jsonl, and scores the plans chosen.
 
 python tests/benchmarks/fit_plans.py [--fit]
 
@@ -19,12 +19,13 @@ from unittest.mock import patch
 from kernelscope.devices.chips import CHIPS
 from kernelscope.kernel import Problem
 from kernelscope.kernels.common.product_tile import Tile
-from kernelscope.kernels.matmul import hopper_plans
-from kernelscope.kernels.matmul.hopper_plans import Plan, estimated_ns, fastest_plans
+from kernelscope.kernels.matmul import hopper_costs
+from kernelscope.kernels.matmul.hopper_costs import estimated_ns, fastest_plans
+from kernelscope.kernels.matmul.hopper_plans import Plan
 from kernelscope.precision import PRECISIONS
 
 FITTED, HELD_OUT = ("1", "2", "3", "llm"), ("0", "4")
-CONSTANTS = {name: value for name, value in vars(hopper_plans).items() if isinstance(value, float)}
+CONSTANTS = {name: value for name, value in vars(hopper_costs).items() if isinstance(value, float)}
 
 
 class Race(NamedTuple):
@@ -71,7 +72,7 @@ def fit():
         }
 
     def total(logs):
-        with patch.multiple(hopper_plans, **scaled(logs)):
+        with patch.multiple(hopper_costs, **scaled(logs)):
             return sum(map(loss, fitted))
 
     found = minimize(total, [0] * len(CONSTANTS), method="L-BFGS-B", options={"maxiter": 50})
@@ -81,7 +82,7 @@ def fit():
 if __name__ == "__main__":
     constants = fit() if "--fit" in sys.argv else CONSTANTS
     print(constants)
-    with patch.multiple(hopper_plans, **constants):
+    with patch.multiple(hopper_costs, **constants):
         for seeds in (FITTED, HELD_OUT):
             found, count = speedups(seeds), len(list(races(seeds)))
             figures = f"{geometric_mean(found):.3f} x cuBLAS, lowest {min(found):.2f}"

@@ -1,0 +1,64 @@
+"""Estimates how long each of hopper_plans.py's plans takes, so that any shape can be given a good one.
+
+The constants are nanoseconds, fitted to races on an H100 by tests/benchmarks/fit_plans.py. Only the order of
+the estimates matters, and the rates are not the hardware's.
+"""
+
+from kernelscope.kernel import Problem, ceil_div
+
+from ..common.product_tile import Tile
+from .hopper_plans import Plan, plans
+from .tiling import tile_count
+
+PER_PRODUCT, PER_LOADED_BYTE, LATENCY = 0.000175, 0.00795, 623.0  # within an SM
+L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 15100.0, 3840.0
+WGMMA_START = 52.9  # each costs as much as so many more columns
+PER_RESULT, PROGRAM_START = 0.0906, 1550.0
+LAUNCH, SECOND_LAUNCH, PER_PARTIAL_SUM = 1690.0, 2410.0, 0.0035
+HALVED_START = 2630.0
+# Times as long:
+MMA_SYNC = 6.22  # which tiles of fewer than 64 rows use
+POINTER_LOADS, ZERO_FILLED_LOADS = 1.49, 1.62
+OVERLAPPED_STORES = 0.734
+
+
+def fastest_plans(problem: Problem) -> list[Plan]:
+    """As many as are worth a race, the best first."""
+    return sorted(plans(problem), key=lambda plan: estimated_ns(problem, plan))[:8]
+
+
+def estimated_ns(problem: Problem, plan: Plan) -> float:
+    (batch, m, k, n), (schedule, tile, splits) = problem.shape, plan
+    count, steps = tile_count(problem, tile.m, tile.n) * splits, ceil_div(2 * k, tile.k_bytes * splits)
+    waves, is_persistent = ceil_div(count, problem.target.sm_count), schedule in ("persistent", "halved")
+    residents = 1 if is_persistent else min(waves, _programs_per_sm(problem, tile))
+
+    # A step along K waits for the slowest of three: its products, its loads, and their latency.
+    products = tile.m * (tile.n + WGMMA_START) * tile.k_bytes / 2 * (MMA_SYNC if tile.m < 64 else 1)
+    if schedule == "pointers":
+        loaded = (min(m, tile.m) + tile.n) * tile.k_bytes * POINTER_LOADS
+    else:
+        overhangs = tile.m > m or tile.n > n or tile.k_bytes > 2 * k
+        loaded = tile.stage_bytes * (ZERO_FILLED_LOADS if overhangs else 1)
+    latency = LATENCY / ((tile.stages - 1) * residents)
+    step = _soft_max(products * PER_PRODUCT, loaded * PER_LOADED_BYTE, latency)
+
+    stores = min(m, tile.m) * tile.n * PER_RESULT * (OVERLAPPED_STORES if is_persistent else 1 / residents)
+    in_sms = (waves - 0.5 * (schedule == "halved")) * (steps * step + stores)
+    in_sms += 0 if is_persistent else (ceil_div(waves, residents) - 1) * PROGRAM_START
+    in_l2 = count * steps * loaded / L2_BYTES_PER_NS
+    in_dram = batch * (m * k + k * n + m * n) * 2 / DRAM_BYTES_PER_NS
+    adding = SECOND_LAUNCH + batch * m * n * splits * PER_PARTIAL_SUM if splits > 1 else 0
+    return LAUNCH + _soft_max(in_sms, in_l2, in_dram) + adding + HALVED_START * (schedule == "halved")
+
+
+def _programs_per_sm(problem: Problem, tile: Tile) -> int:
+    """The results leave through the stages' shared memory. A thread has about 56 registers besides them."""
+    shared_bytes = max(tile.stages * tile.stage_bytes, 2 * tile.m * tile.n)
+    registers = tile.m * tile.n + 56 * 32 * tile.warps
+    return min((problem.target.shared_memory_bytes + 1024) // (shared_bytes + 1024), 65536 // registers)
+
+
+def _soft_max(*times: float) -> float:
+    """Waits of about the same length do not overlap perfectly."""
+    return sum(time**3 for time in times) ** (1 / 3)
