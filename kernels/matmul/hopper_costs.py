@@ -4,11 +4,13 @@ The constants are nanoseconds, fitted to races on an H100 by tests/benchmarks/fi
 the estimates matters, and the rates are not the hardware's.
 """
 
+from functools import partial
+
 from kernelscope.kernel import Problem, ceil_div
 
 from ..common.product_tile import Tile
 from .hopper_plans import Plan, plans
-from .tiling import tile_count
+from .tiling import soft_max, tile_count
 
 PER_PRODUCT, PER_LOADED_BYTE, LATENCY = 0.000175, 0.00795, 623.0  # within an SM
 L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 15100.0, 3840.0
@@ -20,6 +22,8 @@ HALVED_START = 2630.0
 MMA_SYNC = 6.22  # which tiles of fewer than 64 rows use
 POINTER_LOADS, ZERO_FILLED_LOADS = 1.49, 1.62
 OVERLAPPED_STORES = 0.734
+
+_soft_max = partial(soft_max, sharpness=3)
 
 
 def fastest_plans(problem: Problem) -> list[Plan]:
@@ -57,8 +61,3 @@ def _programs_per_sm(problem: Problem, tile: Tile) -> int:
     shared_bytes = max(tile.stages * tile.stage_bytes, 2 * tile.m * tile.n)
     registers = tile.m * tile.n + 56 * 32 * tile.warps
     return min((problem.target.shared_memory_bytes + 1024) // (shared_bytes + 1024), 65536 // registers)
-
-
-def _soft_max(*times: float) -> float:
-    """Waits of about the same length do not overlap perfectly."""
-    return sum(time**3 for time in times) ** (1 / 3)

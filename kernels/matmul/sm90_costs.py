@@ -5,11 +5,12 @@ tests/benchmarks/model_shapes.py draws with seeds 1 and 2. Only the order of the
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from kernelscope.kernel import ceil_div
 
 from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, Tiling
-from .tiling import is_aligned
+from .tiling import is_aligned, soft_max
 
 L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 12100, 2970
 PRODUCTS_PER_COLUMN, LATENCY = 1.23, 1620  # of a slab in one step, and of a stage
@@ -22,6 +23,8 @@ SPLIT_STEP = 1.17
 MISALIGNED_LOADS = 1.94  # where a box of B straddles cache lines
 MISALIGNED_STORES, RAGGED_STORES = 1.59, 4.1  # where a tile of C does, and where the TMA cannot store it
 OVERLAPPED_STORES = 0.6
+
+_soft_max = partial(soft_max, sharpness=5)
 
 
 def fastest(tilings: Iterable[Tiling]) -> list[Tiling]:
@@ -66,8 +69,3 @@ def _ending_ns(tiling: Tiling) -> float:
         stores *= MISALIGNED_STORES if tiling.tile_n % BOX_COLUMNS else 1
         stores *= 1 if is_aligned(tiling.problem, tiling.sizes[1]) else RAGGED_STORES
     return TILE_START + stores
-
-
-def _soft_max(*times: float) -> float:
-    """Waits of about the same length do not overlap perfectly."""
-    return sum(time**5 for time in times) ** 0.2

@@ -56,3 +56,8 @@ def waves(problem: Problem, tile_m: int, tile_n: int) -> int:
 def fills_gpu(problem: Problem, tile_m: int, tile_n: int) -> bool:
     """With fewer tiles than this, so many SMs idle that smaller tiles win."""
     return tile_count(problem, tile_m, tile_n) >= 0.6 * problem.target.sm_count
+
+
+def soft_max(*times: float, sharpness: int) -> float:
+    """Waits of about the same length do not overlap perfectly. The sharper, the nearer to the longest."""
+    return sum(time**sharpness for time in times) ** (1 / sharpness)

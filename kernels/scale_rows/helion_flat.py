@@ -4,9 +4,10 @@ import helion
 import helion.language as hl
 from torch import Tensor
 
-from kernelscope.kernel import VECTOR_BYTES, Config, Problem, kernel
+from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.helion import run
 
+from ..elementwise.blocks import Block
 from .op import SCALE_ROWS
 
 
@@ -17,8 +18,8 @@ def scale(x: Tensor, factors: Tensor, y: Tensor, width: hl.constexpr) -> None:
 
 
 def candidates(problem: Problem) -> list[Config]:
-    per_warp = 32 * 2 * VECTOR_BYTES // problem.itemsize  # two loads in flight for each thread
-    return [{"block_sizes": [warps * per_warp], "num_warps": warps} for warps in (4, 8, 16)]
+    blocks = [Block(warps, packs=2) for warps in (4, 8, 16)]
+    return [{"block_sizes": [block.elements(problem)], "num_warps": block.warps} for block in blocks]
 
 
 @kernel(SCALE_ROWS, candidates)

@@ -4,8 +4,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from kernelscope.kernel import VECTOR_BYTES, Config, Problem, ceil_div, kernel
+from kernelscope.kernel import Config, Problem, ceil_div, kernel
 
+from ..elementwise.blocks import Block
 from .op import SCALE_ROWS
 
 
@@ -27,8 +28,8 @@ def scale(
 
 
 def candidates(problem: Problem) -> list[Config]:
-    per_warp = 32 * 2 * VECTOR_BYTES // problem.itemsize  # two loads in flight for each thread
-    return [{"BLOCK": warps * per_warp, "num_warps": warps} for warps in (4, 8, 16)]
+    blocks = [Block(warps, packs=2) for warps in (4, 8, 16)]
+    return [{"BLOCK": block.elements(problem), "num_warps": block.warps} for block in blocks]
 
 
 @kernel(SCALE_ROWS, candidates)
