@@ -86,7 +86,7 @@ int4_mm_wgmma(const __grid_constant__ TensorMap x, const __grid_constant__ Tenso
     Totals totals = {};
     multiply(totals, shared.stages, shared.ring, share.end - share.first);
     shared.add_and_store(totals, y, nullptr, columns, tokens, tile);
-  } else if (threadIdx.x == CONSUMER_THREADS) {
+  } else if (is_elected()) {
     // Nothing is fetched for tokens and scales that do not exist. What lies in their places reaches no result that does.
     const int x_bytes = min(int(tokens), TILE_N) * ROW_BYTES, scale_bytes = min(int(columns - tile.top), TILE_M) * 4;
     Cursor at;

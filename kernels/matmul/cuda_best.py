@@ -4,19 +4,20 @@ from torch import Tensor
 
 from kernelscope.kernel import Config, Problem, kernel
 
-from . import cuda_wgmma_persistent, cuda_wgmma_split
+from . import cuda_wgmma_deep_split, cuda_wgmma_persistent, cuda_wgmma_split
 from .cuda_tensor_core import bmm as tensor_core
 from .cuda_warptile import bmm as warptile
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
 from .sm90_costs import fastest
 from .sm90_operands import can_run as can_run_wgmma
-from .sm90_tiling import Tiling
 
-ALGORITHMS = {
-    "warptile": warptile,
-    "tensor_core": tensor_core,
-    "wgmma_persistent": cuda_wgmma_persistent.bmm,
-    "wgmma_split": cuda_wgmma_split.bmm,
+ON_HOPPER = {
+    "wgmma_persistent": cuda_wgmma_persistent,
+    "wgmma_split": cuda_wgmma_split,
+    "wgmma_deep_split": cuda_wgmma_deep_split,
+}
+ALGORITHMS = {"warptile": warptile, "tensor_core": tensor_core} | {
+    name: module.bmm for name, module in ON_HOPPER.items()
 }
 
 
@@ -28,8 +29,8 @@ def candidates(problem: Problem) -> list[Config]:
         return of("warptile")
     if not can_run_wgmma(problem):
         return of("tensor_core")
-    both = {Tiling.of(problem, config): config for config in of("wgmma_persistent") + of("wgmma_split")}
-    return [both[tiling] for tiling in fastest(both)]
+    names = {tiling: name for name, module in ON_HOPPER.items() for tiling in module.tilings(problem)}
+    return [{"algorithm": names[t]} | ON_HOPPER[names[t]].configured(t) for t in fastest(names)]
 
 
 @kernel(BMM, candidates, has_contiguous_lines)

@@ -17,6 +17,7 @@ from .sm90_tiling import Tiling, snug_tiles
 multiply = CudaFunction(__file__, "sm90_wgmma_persistent.cu", "matmul_wgmma_persistent")
 
 CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (4, 2))
+WIDEST_CLUSTER = 384  # columns; with more, a large product takes up to a tenth longer
 BAND_ROWS = 2048  # of C, which are walked together
 
 
@@ -29,7 +30,7 @@ def tilings(problem: Problem) -> Iterator[Tiling]:
         for down, across in CLUSTERS:
             if m > (down - 1) * tile.tile_m and n > (across - 1) * tile.tile_n:
                 tiling = replace(tile, cluster=down, cluster_n=across)
-                if down * across <= 2 or tiling.waves == 1:
+                if tiling.waves == 1 or (down * across <= 2 and across * tile.tile_n <= WIDEST_CLUSTER):
                     yield tiling
 
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "sm90_ring.cuh"
 
-constexpr int QUADS_PER_SLAB = ACCUMULATORS / 4, QUADS = SLABS * QUADS_PER_SLAB, QUADS_PER_BLOCK = (QUADS + SPLITS - 1) / SPLITS;
+constexpr int QUADS_PER_BLOCK = (QUADS + SPLITS - 1) / SPLITS;
 
 #if SPLITS > 1
 #define SPLIT_KERNEL extern "C" __global__ void __launch_bounds__(CONSUMER_THREADS + WARP) __cluster_dims__(SPLITS, 1, 1)

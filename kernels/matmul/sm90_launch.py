@@ -1,4 +1,4 @@
-"""Launches a kernel that is built on sm90_persistent.cuh or on sm90_split.cuh, as its tiling says."""
+"""Launches a kernel that is built on sm90_pipeline.cuh, as its tiling says."""
 
 from torch import Tensor
 
@@ -13,21 +13,26 @@ WARP = 32
 
 def launch(
     function: CudaFunction, factors: Operands, c: Tensor, config: Config, *arguments: Tensor | int
-) -> None:
+) -> dict[str, object]:
+    """Returns the macros of its build."""
     maps, defines, tiling = factors
     output: Tensor | TensorMap = c
     if tiling.splits:
-        blocks, producer = tiling.clusters * tiling.splits, WARP
+        grid, producer = (tiling.tiles * tiling.splits, 1), WARP
+    elif tiling.shares > 1:
+        grid, producer = (tiling.tiles, tiling.shares), WARPGROUP
     else:
-        blocks, producer = tiling.resident_blocks, WARPGROUP
+        grid, producer = (tiling.resident_blocks, 1), WARPGROUP
         if defines["aligned"]:
             output = TensorMap(c, min(32, tiling.tile_n) if tiling.swapped else 16)
     stages = min(config["stages"], tiling.most_stages)
     sizes = {"stages": stages, "shared_bytes": tiling.shared_bytes(stages)}
+    defines = macros(tiling.problem, config | defines | sizes)
     function(
         *(*maps, output, *arguments),
-        grid=blocks,
+        grid=grid,
         block=tiling.consumers * WARPGROUP + producer,
         shared_bytes=sizes["shared_bytes"],
-        defines=macros(tiling.problem, config | defines | sizes),
+        defines=defines,
     )
+    return defines

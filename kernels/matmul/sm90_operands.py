@@ -51,11 +51,11 @@ def operands(a: Tensor, b: Tensor, tiling: Tiling) -> Operands:
     for x, height, blocks, has_k in zip(tensors, heights, sharers, tiling.has_k_contiguous, strict=True):
         has_shares = x.shape[1] >= height and height % (8 * blocks) == 0
         boxes.append(height // BOX_COLUMNS if not has_k else blocks if has_shares else 1)
-        maps.append(TensorMap(x, min(x.shape[1], height // boxes[-1]) if has_k else BOX_COLUMNS, tf32))
+        maps.append(TensorMap(x, min(x.shape[1], height // boxes[-1]) if has_k else tiling.tile_k, tf32))
     defines = tile_macros(tiling.tile_m, tiling.tile_n, tiling.consumers, tiling.swapped)
     defines |= {"a_transposed": not tiling.has_k_contiguous[0], "b_transposed": tiling.has_k_contiguous[1]}
     defines |= {"a_boxes": boxes[0], "b_boxes": boxes[1], "aligned": is_aligned(problem, problem.shape[3])}
-    defines |= {"cluster_m": tiling.cluster, "cluster_n": tiling.cluster_n}
+    defines |= {"tile_k": tiling.tile_k, "cluster_m": tiling.cluster, "cluster_n": tiling.cluster_n}
     return Operands(maps, defines | {"ptx_type": PTX_TYPES[problem.precision.name], "tf32": tf32}, tiling)
 
 

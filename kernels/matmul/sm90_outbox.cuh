@@ -76,7 +76,7 @@ struct Outbox {
     next_box = until_box;
   }
 
-  __device__ bool is_sender() const { return lane == 0 && warp % WARPS_PER_BOX == 0; }
+  __device__ bool is_sender() const { return warp % WARPS_PER_BOX == 0 && is_elected(); }
 
   __device__ void sync_writers() const {
     if constexpr (SWAPPED) sync_warpgroup(warp / 4);

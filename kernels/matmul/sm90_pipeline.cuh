@@ -17,6 +17,7 @@ struct Pipeline {
   // For a whole warpgroup to call. `meanwhile(is_last)` runs once in each step, beside its products.
   template <class Meanwhile>
   __device__ void multiply(Totals& totals, int warpgroup, int steps, Meanwhile meanwhile) {
+    __builtin_assume(steps > 0);  // with a way around the loop, ptxas may make each wgmma wait for the last
     int previous = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, at.advance()) {

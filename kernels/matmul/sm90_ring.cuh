@@ -15,6 +15,13 @@ static_assert(CLUSTER_BLOCKS == 1 || RELEASING_LANES == 1);
 __device__ inline unsigned row_in_cluster(unsigned block = blockIdx.x) { return block % CLUSTER_M; }
 __device__ inline unsigned column_in_cluster(unsigned block = blockIdx.x) { return block / CLUSTER_M % CLUSTER_N; }
 
+// The shuffle keeps the address in a register. The compiler would rather work it out anew in every step, which is slow.
+template <class Shared>
+__device__ Shared& dynamic_shared() {
+  extern __shared__ __align__(SWIZZLE_BYTES) char memory[];
+  return *static_cast<Shared*>(__cvta_shared_to_generic(__shfl_sync(~0u, shared_address(memory), 0)));
+}
+
 // A place in the ring, and the parity of the laps made.
 struct Cursor {
   int stage = 0, parity = 0;
@@ -29,9 +36,10 @@ struct Ring {
 
   // For the whole cluster to call, once.
   __device__ void init() {
-    if (threadIdx.x < STAGES) {
-      full[threadIdx.x].init(1);
-      empty[threadIdx.x].init((CLUSTER_M + CLUSTER_N - 1) * CONSUMER_WARPS * RELEASING_LANES);
+    if (uniform_warp() == 0 && is_elected()) {
+#pragma unroll
+      for (int stage = 0; stage < STAGES; ++stage)
+        full[stage].init(1), empty[stage].init((CLUSTER_M + CLUSTER_N - 1) * CONSUMER_WARPS * RELEASING_LANES);
       publish_barriers();
     }
     if constexpr (CLUSTER_BLOCKS > 1) sync_cluster();

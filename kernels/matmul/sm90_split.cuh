@@ -6,8 +6,7 @@
 // The whole kernel but for a consumer's products, which are `multiply(totals, pipeline, tile, warpgroup, steps)`.
 template <class Multiply>
 __device__ void run_split(const Operands& operands, scalar* c, const scalar* bias, int steps, Multiply multiply) {
-  extern __shared__ __align__(SWIZZLE_BYTES) char memory[];
-  auto& shared = *reinterpret_cast<SplitShared<Stage>*>(memory);
+  auto& shared = dynamic_shared<SplitShared<Stage>>();
   Pipeline pipeline{shared.stages, shared.ring};
   if (threadIdx.x == CONSUMER_THREADS) operands.a.prefetch(), operands.b.prefetch();
   const int m = operands.m, n = operands.n, warp = uniform_warp();
@@ -19,7 +18,7 @@ __device__ void run_split(const Operands& operands, scalar* c, const scalar* bia
     Totals totals = {};
     multiply(totals, pipeline, tile, warp / 4, share.end - share.first);
     shared.add_and_store(totals, c, bias, m, n, tile);
-  } else if (threadIdx.x == CONSUMER_THREADS) {
+  } else if (is_elected()) {
     pipeline.produce(operands, tile, share.first, share.end);
   }
 }

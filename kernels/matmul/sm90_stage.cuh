@@ -1,9 +1,10 @@
 // One slice of K in shared memory: how the TMA fills it, and how the consumers multiply it.
 // The launcher defines A_TRANSPOSED if A's columns are contiguous and B_TRANSPOSED if B's are, and A_BOXES and B_BOXES.
+// TILE_K fills a row, except that a short K which is contiguous in neither operand leaves the end of each box unused.
 #pragma once
 #include "sm90_ring.cuh"
 
-constexpr int TILE_K = ROW_BYTES / sizeof(scalar), B_ROWS = B_TRANSPOSED ? TILE_N : 64 * B_BOXES;
+constexpr int K_BYTES = TILE_K * sizeof(scalar), B_ROWS = B_TRANSPOSED ? TILE_N : 64 * B_BOXES;
 
 // Where K is contiguous, a row here is a row of A or a column of B.
 // Elsewhere each 64 rows form a box: a row for each step along K, with 64 rows of A or 64 columns of B in it.
@@ -18,7 +19,7 @@ __device__ inline int steps_along(int k) { return (k - 1) / TILE_K + 1; }
 // The TMA is slow to fill rows beyond a matrix with zeros. So a short operand gets a short box, and what the stage's
 // other rows hold reaches no result that exists.
 __device__ inline int bytes_of_stage(int m, int n) {
-  return ((A_TRANSPOSED ? TILE_M : min(m, TILE_M)) + (B_TRANSPOSED ? min(n, TILE_N) : B_ROWS)) * ROW_BYTES;
+  return ((A_TRANSPOSED ? TILE_M : min(m, TILE_M)) + (B_TRANSPOSED ? min(n, TILE_N) : B_ROWS)) * K_BYTES;
 }
 
 // For the same reason the last tiles move back inside C, and compute some of their neighbours' results again.
@@ -65,7 +66,7 @@ __device__ inline void start_multiplying(Totals& totals, const Stage& stage, int
   const auto b = describe(stage.b, B_TRANSPOSED ? 16 : BOX_BYTES);
   begin_wgmmas();
 #pragma unroll
-  for (int step = 0; step < ROW_BYTES / 32; ++step)
+  for (int step = 0; step < K_BYTES / 32; ++step)
 #pragma unroll
     for (int slab = 0; slab < SLABS; ++slab)
       wgmma(totals[slab], advanced(a, top_of_slab(slab, 0) * ROW_BYTES + step * A_STEP), advanced(b, step * B_STEP),

@@ -12,6 +12,7 @@ using Totals = float[SLABS][ACCUMULATORS];
 __device__ constexpr int top_of_slab(int slab, int warpgroup) { return (slab * CONSUMERS + warpgroup) * SLAB_ROWS; }
 
 // Of every 8 columns a lane holds a quad of results: two neighbours, in two rows that lie 8 apart.
+constexpr int QUADS_PER_SLAB = ACCUMULATORS / 4, QUADS = SLABS * QUADS_PER_SLAB;
 __device__ inline int row_of_quads(int slab) { return top_of_slab(slab, 0) + threadIdx.x / WARP * WARP_ROWS + threadIdx.x % WARP / 4; }
 __device__ inline int column_of_quad(int quad) { return quad * 8 + threadIdx.x % 4 * 2; }
 
@@ -31,7 +32,7 @@ __device__ inline void store_tile(const Totals& totals, scalar* c, const scalar*
 #pragma unroll
   for (int slab = 0; slab < SLABS; ++slab)
 #pragma unroll
-    for (int quad = 0; quad < ACCUMULATORS / 4; ++quad) store_quad(c, bias, m, n, tile, slab, quad, &totals[slab][4 * quad]);
+    for (int quad = 0; quad < QUADS_PER_SLAB; ++quad) store_quad(c, bias, m, n, tile, slab, quad, &totals[slab][4 * quad]);
 }
 
 __device__ inline void wait_for(Totals& totals) {

@@ -30,7 +30,8 @@ class Tiling:
     swapped: bool = False
     cluster: int = 1  # blocks above one another, which share their loads of B
     cluster_n: int = 1  # blocks side by side, which share those of A
-    splits: int = 0  # blocks that share a tile's K; 0 for the persistent kernel
+    splits: int = 0  # blocks of a cluster that share a tile's K; 0 for the other kernels
+    shares: int = 1  # of K, each with blocks of its own, in the deep split
 
     @classmethod
     def of(cls, problem: Problem, config: Config) -> "Tiling":
@@ -71,8 +72,14 @@ class Tiling:
         )
 
     @property
+    def tile_k(self) -> int:
+        """The TMA is slow to fill a box's rows with zeros, so where those lie along K, there are no more."""
+        whole = ROW_BYTES // self.problem.itemsize
+        return whole if any(self.has_k_contiguous) else min(whole, ceil_div(self.problem.shape[2], 16) * 16)
+
+    @property
     def steps(self) -> int:
-        return ceil_div(self.problem.shape[2] * self.problem.itemsize, ROW_BYTES)
+        return ceil_div(self.problem.shape[2], self.tile_k)
 
     @property
     def blocks_per_cluster(self) -> int:
@@ -84,6 +91,10 @@ class Tiling:
         (m, n), batch = self.sizes, self.problem.shape[0]
         return batch * ceil_div(m, self.cluster * self.tile_m) * ceil_div(n, self.cluster_n * self.tile_n)
 
+    @property
+    def tiles(self) -> int:
+        return self.clusters * self.cluster * self.cluster_n
+
     @cached_property
     def resident_clusters(self) -> int:
         size = self.blocks_per_cluster
@@ -91,11 +102,11 @@ class Tiling:
 
     @property
     def resident_blocks(self) -> int:
-        return min(self.clusters, self.resident_clusters) * self.blocks_per_cluster
+        return min(self.clusters * self.shares, self.resident_clusters) * self.blocks_per_cluster
 
     @property
     def waves(self) -> int:
-        return ceil_div(self.clusters, self.resident_clusters)
+        return ceil_div(self.clusters * self.shares, self.resident_clusters)
 
     @property
     def rows_of_b(self) -> int:
@@ -111,6 +122,8 @@ class Tiling:
         """Those of sm90_outbox.cuh's buffers, or of sm90_cluster_sum.cuh's inbox."""
         if self.splits:
             return inbox_bytes(self.consumers, self.accumulators, self.splits)
+        if self.shares > 1:
+            return 0
         return self.consumers * 2 * (32 if self.swapped else SLAB_ROWS) * ROW_BYTES
 
     def shared_bytes(self, stages: int) -> int:

@@ -19,8 +19,8 @@ matmul_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ Tensor
     __syncwarp();
   };
 
-  if (threadIdx.x < STAGES) {
-    full[threadIdx.x].init(1);
+  if (threadIdx.x == 0) {
+    for (Barrier& barrier : full) barrier.init(1);
     publish_to_tma();
   }
   __syncthreads();

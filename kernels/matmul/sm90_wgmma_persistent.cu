@@ -6,7 +6,7 @@
 
 static_assert(!OVERLAP || sizeof(scalar) == 2, "a waiting tile must fit in the registers beside the next");
 
-PERSISTENT_KERNEL
+SPECIALIZED_KERNEL
 matmul_wgmma_persistent(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                         const __grid_constant__ Output c, const scalar* bias, int64 batches, int64 m, int64 k, int64 n) {
   const int steps = steps_along(k);

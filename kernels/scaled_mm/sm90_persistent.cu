@@ -2,7 +2,7 @@
 #include "../matmul/sm90_persistent.cuh"
 #include "sm90_slices.cuh"
 
-PERSISTENT_KERNEL
+SPECIALIZED_KERNEL
 scaled_mm_persistent(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const __grid_constant__ Output c,
                      const float* scale_a, const float* scale_b, int64 m, int64 pairs, int64 n) {
   const int steps = steps_along(pairs);

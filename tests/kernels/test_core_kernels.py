@@ -103,6 +103,12 @@ def test_each_step_of_the_ladder(variant):
     )
 
 
+@pytest.mark.parametrize("variant", ["wgmma_split", "wgmma_deep_split"])
+def test_each_way_to_split_k(variant):
+    arguments = ["op=addmm", "framework=cuda", f"variant={variant}", "shape=[261,4107,257],[5,8200,136]"]
+    assert_all_pass(check_cases(*arguments, "dtype=fp16,bf16,tf32" if ON_GPU else "dtype=fp16"))
+
+
 @pytest.mark.parametrize("op", ["vector_add", "softmax"])
 def test_the_naive_variants(op):
     assert_all_pass(check_cases(f"op={op}", "variant=naive", "dtype=fp16", "shape=[3,300]"))
