@@ -1,13 +1,7 @@
 // A ring of shared-memory stages, filled by cp.async while earlier ones are being multiplied.
-// The launcher defines TILE_M, TILE_N, TILE_K, STAGES, THREADS, and ALIGNED if all rows start on 16 bytes.
+// The launcher defines TILE_K, STAGES, THREADS, and ALIGNED if all rows start on 16 bytes.
 #pragma once
-#include "sm80_instructions.cuh"
-
-// The padding moves each row to other banks than the rows before it.
-struct alignas(16) Stage {
-  scalar a[TILE_M][TILE_K + WIDEST_PACK];
-  scalar b[TILE_K][TILE_N + 8];
-};
+#include "tiles.cuh"
 
 // Copies the top left corner of a matrix, with zeros for what lies outside it.
 template <int COLUMNS, int ROWS, int STRIDE>
@@ -34,20 +28,13 @@ __device__ void fetch(scalar (&to)[ROWS][STRIDE], const scalar* from, int64 pitc
   }
 }
 
-// Calls `multiply` on each slice of K in turn.
-template <class Multiply>
-__device__ void for_each_stage(const scalar* a, const scalar* b, int64 m, int64 k, int64 n, Tile tile, Multiply multiply) {
+// For each slice of K in turn, `start_copies(stage, depth)` fills a stage, and later `multiply(stage)` uses it.
+template <class Stage, class StartCopies, class Multiply>
+__device__ void for_each_stage(int64 k, StartCopies start_copies, Multiply multiply) {
   extern __shared__ Stage stages[];
-  a += (tile.batch * m + tile.top) * k;
-  b += tile.batch * k * n + tile.left;
   const int steps = (k + TILE_K - 1) / TILE_K;
-
   auto start_fetch = [&](int step) {
-    if (step < steps) {
-      const int64 done = int64(step) * TILE_K;
-      fetch<TILE_K>(stages[step % STAGES].a, a + done, k, m - tile.top, k - done);
-      fetch<TILE_N>(stages[step % STAGES].b, b + done * n, n, k - done, n - tile.left);
-    }
+    if (step < steps) start_copies(stages[step % STAGES], int64(step) * TILE_K);
     commit_copies();
   };
 

@@ -3,11 +3,11 @@
 from torch import Tensor
 
 from kernelscope.errors import Unsupported
-from kernelscope.kernel import Config, Problem, kernel
+from kernelscope.kernel import VECTOR_BYTES, Config, Problem, kernel
 from kernelscope.toolchain.cuda import CudaFunction
 
 from .op import ADDMM, BMM, unbatched
-from .tile_launch import launch, ring_bytes
+from .tile_launch import launch
 from .tiling import fills_gpu
 
 multiply = CudaFunction(__file__, "tensor_core.cu", "matmul_tensor_core")
@@ -27,6 +27,12 @@ def candidates(problem: Problem) -> list[Config]:
         }
         for k_bytes, stages in ((64, 4), (128, 2))
     ]
+
+
+def ring_bytes(problem: Problem, config: Config) -> int:
+    """Of the stages, with their padding."""
+    tile_m, tile_n, tile_k, size = config["tile_m"], config["tile_n"], config["tile_k"], problem.itemsize
+    return config["stages"] * (tile_m * (tile_k * size + VECTOR_BYTES) + tile_k * (tile_n + 8) * size)
 
 
 @kernel(BMM, candidates)

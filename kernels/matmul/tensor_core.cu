@@ -1,10 +1,17 @@
 // Step 8: tensor cores through mma.sync, as every GPU from sm_80 on has them. One instruction multiplies
 // 16 rows of A by 8 columns of B, over 32 bytes of K.
 #include "async_stages.cuh"
+#include "sm80_instructions.cuh"
 
 constexpr int WARP_M = TILE_M / 2, WARP_N = TILE_N / 2;
 constexpr int MMA_M = 16, MMA_N = 8, MMA_K = 32 / sizeof(scalar);
 static_assert(THREADS == 4 * WARP, "the warps form a 2 x 2 grid");
+
+// The padding moves each row to other banks than the rows before it.
+struct alignas(16) Stage {
+  scalar a[TILE_M][TILE_K + WIDEST_PACK];
+  scalar b[TILE_K][TILE_N + 8];
+};
 
 __device__ inline unsigned round_to_tf32(unsigned bits) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
@@ -35,7 +42,13 @@ matmul_tensor_core(const scalar* a, const scalar* b, scalar* c, const scalar* bi
   const int top = warp / 2 * WARP_M, left = warp % 2 * WARP_N;
   float total[DOWN][ACROSS][4] = {};
 
-  for_each_stage(a, b, m, k, n, tile, [&](const Stage& stage) {
+  a += (tile.batch * m + tile.top) * k;
+  b += tile.batch * k * n + tile.left;
+  auto start_copies = [&](Stage& stage, int64 depth) {
+    fetch<TILE_K>(stage.a, a + depth, k, m - tile.top, k - depth);
+    fetch<TILE_N>(stage.b, b + depth * n, n, k - depth, n - tile.left);
+  };
+  for_each_stage<Stage>(k, start_copies, [&](const Stage& stage) {
 #pragma unroll
     for (int depth = 0; depth < TILE_K; depth += MMA_K) {
       unsigned a_parts[DOWN][4], b_part[2];

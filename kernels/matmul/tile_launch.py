@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from kernelscope.kernel import VECTOR_BYTES, Config, Kernel, Problem
+from kernelscope.kernel import Config, Kernel, Problem
 from kernelscope.toolchain.cuda import CudaFunction, macros
 
 from .op import BMM
@@ -30,12 +30,6 @@ def launch(
             problem, config | {"aligned": rows_are_aligned(problem), "has_bias": bias is not None}
         ),
     )
-
-
-def ring_bytes(problem: Problem, config: Config) -> int:
-    """Of the stages in async_stages.cuh, with their padding."""
-    tile_m, tile_n, tile_k, size = config["tile_m"], config["tile_n"], config["tile_k"], problem.itemsize
-    return config["stages"] * (tile_m * (tile_k * size + VECTOR_BYTES) + tile_k * (tile_n + 8) * size)
 
 
 def ladder_step(file: str, source: str, **config: int) -> Kernel:

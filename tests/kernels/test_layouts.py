@@ -15,6 +15,7 @@ LANGUAGES = ["cuda", "triton", "helion"]
 # Aligned; ragged everywhere; few rows with a long, ragged K.
 SHAPES = ["[72,40,136]", "[67,45,131]", "[3,1033,40]"]
 ON_A_GPU_TOO = ["[264,4104,136]", "[261,2057,257]", "[1,1024,50257]", "[1555,520,2999]", "[2000,1,1000]"]
+ON_A_GPU_TOO += ["[1000,21,520]", "[1191,1032,2304]"]
 
 
 @pytest.mark.parametrize("layout", ["nn"] * ON_GPU + ["nt", "tn"])
@@ -29,10 +30,11 @@ def test_each_layout_passes_the_gate(language, dtype, layout):
     ]
 
 
+@pytest.mark.parametrize("dtype", [torch.float16] + [torch.float32] * ON_GPU)
 @pytest.mark.parametrize("language", kernels_that_run())
-def test_any_strides_give_the_right_product(language):
+def test_any_strides_give_the_right_product(language, dtype):
     torch.manual_seed(0)
-    big = torch.randn(3, 96, 96, device=DEVICE).half()
+    big = torch.randn(3, 96, 96, device=DEVICE).to(dtype)
     square = big[:, :48, :48]
     views = [
         square,
@@ -43,7 +45,7 @@ def test_any_strides_give_the_right_product(language):
     ]
     views.append(big.view(-1, 3, 48)[:48].transpose(0, 1))  # as the heads of a projection lie
     for a, b in zip(views, [*views[1:], views[1]], strict=True):
-        expected = (a.float() @ b.float()).half()
+        expected = (a.float() @ b.float()).to(dtype)
         torch.testing.assert_close(ops.bmm(a, b, language=language), expected, atol=1e-2, rtol=2e-3)
 
 
