@@ -19,6 +19,7 @@ FOR_TENSOR_CORES = [
 HALF_HEIGHT, SMALL_AND_DEEP = Tile(64, 128, 128, warps=4, stages=6), Tile(64, 64, 256, warps=4, stages=6)
 LARGE_AND_SPLIT = Tile(128, 128, 128, warps=4, stages=5)
 FOR_FMA_PIPE = [
+    Tile(128, 64, 128, warps=4, stages=3),
     Tile(64, 128, 128, warps=4, stages=3),
     Tile(64, 128, 128, warps=4, stages=2),
     Tile(128, 256, 64, warps=8, stages=3),
@@ -58,9 +59,10 @@ def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
     # A tile of half the size takes a little over half the time, but can waste less of the last wave.
     # It gains less where C's rows are ragged, since its fewer warps then spill.
     growth = 0.85 if is_aligned(problem, problem.shape[3]) else 0.6
-    usable.sort(
-        key=lambda tile: waves(problem, tile.m, tile.n) * (tile.m * tile.n) ** growth if tensor_cores else 0
-    )
+    if tensor_cores:
+        usable.sort(key=lambda tile: waves(problem, tile.m, tile.n) * (tile.m * tile.n) ** growth)
+    else:
+        usable.sort(key=lambda tile: tile_count(problem, tile.m, tile.n) * tile.m * tile.n)
     if tensor_cores and not usable and problem.shape[2] >= LONG_K // 2:
         tile = HALF_HEIGHT if fills_gpu(problem, 64, 128) and problem.shape[1] > 128 else SMALL_AND_DEEP
         usable = [tile] * fits(problem, tile, store_pieces)

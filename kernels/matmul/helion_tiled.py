@@ -15,6 +15,7 @@ from .hopper_plans import FEW_ROWS, Plan, has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
 from .split_helion import multiply_in_splits, row_tiling
+from .strips_helion import multiply_with_strips
 from .tiling import tile_count
 
 IN_BANDS: Config = {"loop_orders": [[1, 2, 0]], "l2_groupings": [8]}  # of 8 tile rows, a matrix at a time
@@ -58,8 +59,11 @@ def inner_products(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None
 
 @helion.kernel
 def copy_tiles(source: Tensor, to: Tensor) -> None:
-    for tile in hl.tile(source.size()):
-        to[tile] = source[tile]
+    for batch, rows, columns in hl.tile(to.size()):
+        exists = (rows.index < source.size(1))[None, :, None] & (columns.index < source.size(2))[
+            None, None, :
+        ]
+        to[batch, rows, columns] = hl.load(source, [batch, rows, columns], extra_mask=exists)
 
 
 def copy(source: Tensor, to: Tensor) -> None:
@@ -71,7 +75,7 @@ def copy(source: Tensor, to: Tensor) -> None:
 
 def candidates(problem: Problem) -> list[Config]:
     def config(tile: Tile) -> Config:
-        sizes = [tile.m, tile.n, tile.k_bytes // problem.itemsize]
+        sizes = [tile.m, tile.n - tile.strip, tile.k_bytes // problem.itemsize]
         return {"block_sizes": sizes, "num_warps": tile.warps, "num_stages": tile.stages}
 
     def style(tile: Tile) -> Config:
@@ -83,6 +87,8 @@ def candidates(problem: Problem) -> list[Config]:
 
     def planned(plan: Plan) -> Config:
         m, by_pointers = problem.shape[1], plan.schedule == "pointers"
+        if plan.tile.strip:
+            return config(plan.tile) | IN_BANDS | BY_TMA | {"strip": plan.tile.strip}
         if plan.splits > 1 or m == 1 or (by_pointers and m <= FEW_ROWS):
             return config(plan.tile) | {"splits": plan.splits} | ({} if by_pointers else BY_TMA)
         return config(plan.tile) | (style(plan.tile) if plan.schedule == "persistent" else IN_BANDS | BY_TMA)
@@ -93,6 +99,7 @@ def candidates(problem: Problem) -> list[Config]:
     # It still wins, given a fourth stage.
     whole = tiles(problem, store_pieces=4 if problem.precision.name == "tf32" else 1)
     whole = [tile for tile in whole if tile.stages > 3 or fits(problem, tile, store_pieces=1)]
+    whole.sort(key=lambda tile: tile.m > tile.n)  # Triton's tall tile for the FMA pipe gains nothing here
     return [config(tile) | {"splits": splits} for tile, splits in split_tiles(problem)] + [
         config(tile) | style(tile) for tile in whole
     ]
@@ -116,6 +123,8 @@ def bmm(
         a, b = (aligned(x, False, problem, copy).rows if is_transposed(x) else x for x in (a, b))
     if is_split:
         multiply_in_splits(a, b, c, bias, config, transposed)
+    elif "strip" in config:
+        multiply_with_strips(a, b, c, bias, config, transposed)
     else:
         function = matmul_tf32 if problem.precision.name == "tf32" else matmul_ieee
         run(function, config, a, b, c, bias, *transposed, *row_tiling(m, config, transposed[0]))

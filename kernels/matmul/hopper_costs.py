@@ -1,6 +1,6 @@
 """Estimates how long each of hopper_plans.py's plans takes, so that any shape can be given a good one.
 
-The constants are nanoseconds, fitted to races on an H100 by tests/benchmarks/fit_plans.py. Only the order of
+The constants are nanoseconds, fitted to races by tests/benchmarks/fit_plans.py. Only the order of
 the estimates matters, and the rates are not the hardware's.
 """
 
@@ -12,16 +12,16 @@ from ..common.product_tile import Tile
 from .hopper_plans import Plan, plans
 from .tiling import soft_max, tile_count
 
-PER_PRODUCT, PER_LOADED_BYTE, LATENCY = 0.000175, 0.00795, 623.0  # within an SM
-L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 15100.0, 3840.0
-WGMMA_START = 52.9  # each costs as much as so many more columns
-PER_RESULT, PROGRAM_START = 0.0906, 1550.0
-LAUNCH, SECOND_LAUNCH, PER_PARTIAL_SUM = 1690.0, 2410.0, 0.0035
-HALVED_START = 2630.0
+PER_PRODUCT, PER_LOADED_BYTE, LATENCY = 0.000185, 0.00511, 621.0  # within an SM
+L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 16700.0, 4990.0
+WGMMA_START, STRIP_START = 88.3, 55.3  # each costs as much as so many more columns
+PER_RESULT, PROGRAM_START = 0.0816, 1460.0
+LAUNCH, SECOND_LAUNCH, PER_PARTIAL_SUM = 1940.0, 1680.0, 0.00435
+HALVED_START = 1720.0
 # Times as long:
-MMA_SYNC = 6.22  # which tiles of fewer than 64 rows use
-POINTER_LOADS, ZERO_FILLED_LOADS = 1.49, 1.62
-OVERLAPPED_STORES = 0.734
+MMA_SYNC = 4.41  # which tiles of fewer than 64 rows use
+POINTER_LOADS, ZERO_FILLED_LOADS = 2.18, 2.51
+OVERLAPPED_STORES = 0.74
 
 _soft_max = partial(soft_max, sharpness=3)
 
@@ -38,7 +38,8 @@ def estimated_ns(problem: Problem, plan: Plan) -> float:
     residents = 1 if is_persistent else min(waves, _programs_per_sm(problem, tile))
 
     # A step along K waits for the slowest of three: its products, its loads, and their latency.
-    products = tile.m * (tile.n + WGMMA_START) * tile.k_bytes / 2 * (MMA_SYNC if tile.m < 64 else 1)
+    columns = tile.n + WGMMA_START + STRIP_START * bool(tile.strip)
+    products = tile.m * columns * tile.k_bytes / 2 * (MMA_SYNC if tile.m < 64 else 1)
     if schedule == "pointers":
         loaded = (min(m, tile.m) + tile.n) * tile.k_bytes * POINTER_LOADS
     else:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from kernelscope.kernel import Problem, ceil_div, next_power_of_2
 
 from ..common.product_tile import Tile
-from .tiling import can_use_tma, has_wide_pointer_loads, is_aligned, tile_count
+from .tiling import can_use_tma, has_wide_pointer_loads, is_aligned, layout, tile_count
 
 # pointers, tiles: a program for each tile, which loads by pointers or by the TMA.
 # persistent: a program for each SM, fed by the TMA.
@@ -22,6 +22,15 @@ FOR_LONG_K = [
     Tile(64, 128, 256, warps=4, stages=4),
     Tile(64, 128, 128, warps=4, stages=4),
     Tile(64, 64, 256, warps=4, stages=6),
+]
+# Widths between the powers of two, with which the last wave can be fuller.
+WITH_STRIPS = [
+    Tile(128, 320, 128, warps=8, stages=4),
+    Tile(128, 288, 128, warps=8, stages=4),
+    Tile(128, 192, 128, warps=8, stages=5),
+    Tile(128, 160, 128, warps=8, stages=6),
+    Tile(128, 144, 128, warps=8, stages=6),
+    Tile(64, 160, 128, warps=4, stages=4),
 ]
 NARROW = Tile(64, 32, 512, warps=4, stages=4)  # spreads a small C without splitting K
 # These mostly store, so an SM wants several programs.
@@ -45,11 +54,13 @@ def has_plans(problem: Problem) -> bool:
 
 
 def plans(problem: Problem) -> Iterator[Plan]:
-    (_, m, k, _), sms = problem.shape, problem.target.sm_count
+    (_, m, k, n), sms = problem.shape, problem.target.sm_count
     found = [Plan("persistent", tile) for tile in PERSISTENT]
     found += [Plan("tiles", tile) for tile in [NARROW, *FOR_SHORT_K * (k <= 512)]]
     found += [plan for tile in FOR_LONG_K for plan in _with_splits(problem, Plan("tiles", tile))]
     found += _with_splits(problem, Plan("tiles", LARGEST))[1:]
+    if layout(problem)[0] == "n" or is_aligned(problem, m):  # Helion moves the last tiles back inside C
+        found += [Plan("tiles", tile) for tile in WITH_STRIPS if tile.m <= m and tile.n <= n and k >= 256]
     full_waves, rest = divmod(tile_count(problem, LARGEST.m, LARGEST.n), sms)
     if 0 < full_waves < 32 and 0 < rest <= sms // 2:
         found.append(Plan("halved", LARGEST))

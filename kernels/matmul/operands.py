@@ -11,7 +11,8 @@ from .op import is_transposed
 from .tiling import is_aligned
 
 CACHE_LINE_BYTES = 128
-Copy = Callable[[Tensor, Tensor], None]  # (source, to), in the kernel's own language
+# (source, to), in the kernel's own language. The rows of `to` are padded, so that every store can be wide.
+Copy = Callable[[Tensor, Tensor], None]
 
 
 class Operand(NamedTuple):
@@ -33,6 +34,6 @@ def aligned(x: Tensor, transposed: bool, problem: Problem, copy: Copy) -> Operan
     if step == 1 and pitch >= width and all(s > 0 and is_aligned(problem, s) for s in (batch_stride, pitch)):
         return Operand(rows.as_strided(rows.shape, (batch_stride, pitch, 1)), transposed)
     unit = (CACHE_LINE_BYTES if width * x.itemsize > 8 * CACHE_LINE_BYTES else VECTOR_BYTES) // x.itemsize
-    padded = x.new_empty(batch, height, ceil_div(width, unit) * unit)[..., :width]
+    padded = x.new_empty(batch, height, ceil_div(width, unit) * unit)
     copy(rows, padded)
-    return Operand(padded, transposed)
+    return Operand(padded[..., :width], transposed)

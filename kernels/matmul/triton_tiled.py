@@ -29,9 +29,12 @@ def matmul_pointers(
     a: tl.tensor, b: tl.tensor, c: tl.tensor, bias: tl.tensor, m: tl.tensor, k: tl.tensor, n: tl.tensor,
     a_strides: tl.tuple, b_strides: tl.tuple,
     TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
-    PRECISION: tl.constexpr,
+    PRECISION: tl.constexpr, WHOLE: tl.constexpr,
 ) -> None:  # fmt: skip
-    """For any shape, on any GPU. SPLITS programs take turns along a tile's K, and each stores its sum."""
+    """For any shape, on any GPU. SPLITS programs take turns along a tile's K, and each stores its sum.
+
+    WHOLE says which of M, K and N the tiles divide. Those need no masks, which delay the FMAs.
+    """
     batch, top, left = locate(tl.program_id(0).to(tl.int64), m, n, TILE_M, TILE_N)
     rows, columns = top + tl.arange(0, TILE_M)[:, None], left + tl.arange(0, TILE_N)[None, :]
     split = tl.program_id(1) if SPLITS > 1 else 0
@@ -41,8 +44,9 @@ def matmul_pointers(
     b += batch * b_strides[0] + depth[:, None] * b_step + columns * b_strides[2]
     total = tl.zeros((TILE_M, TILE_N), tl.float32)
     for done in range(0, k, SPLITS * TILE_K):
-        a_tile = tl.load(a, (rows < m) & (depth[None, :] < k - done), other=0)
-        b_tile = tl.load(b, (depth[:, None] < k - done) & (columns < n), other=0)
+        inside_k = (depth < k - done) | WHOLE[1]
+        a_tile = tl.load(a, ((rows < m) | WHOLE[0]) & inside_k[None, :], other=0)
+        b_tile = tl.load(b, inside_k[:, None] & ((columns < n) | WHOLE[2]), other=0)
         total = tl.dot(a_tile, b_tile, total, input_precision=PRECISION)
         a += SPLITS * TILE_K * a_step
         b += SPLITS * TILE_K * b_step
@@ -52,24 +56,24 @@ def matmul_pointers(
 
 @triton.jit
 def copy_tiles(
-    source: tl.tensor, to: tl.tensor, height: tl.tensor, width: tl.tensor,
+    source: tl.tensor, to: tl.tensor, source_sizes: tl.tuple, to_sizes: tl.tuple,
     source_strides: tl.tuple, to_strides: tl.tuple, TILE_M: tl.constexpr, TILE_N: tl.constexpr,
 ) -> None:  # fmt: skip
-    batch, top, left = locate(tl.program_id(0).to(tl.int64), height, width, TILE_M, TILE_N)
+    batch, top, left = locate(tl.program_id(0).to(tl.int64), to_sizes[1], to_sizes[2], TILE_M, TILE_N)
     rows, columns = top + tl.arange(0, TILE_M)[:, None], left + tl.arange(0, TILE_N)[None, :]
     source += batch * source_strides[0] + rows * source_strides[1] + columns * source_strides[2]
     to += batch * to_strides[0] + rows * to_strides[1] + columns * to_strides[2]
-    inside = (rows < height) & (columns < width)
-    tl.store(to, tl.load(source, inside), inside)
+    tile = tl.load(source, (rows < source_sizes[1]) & (columns < source_sizes[2]), other=0)
+    tl.store(to, tile, (rows < to_sizes[1]) & (columns < to_sizes[2]))
 
 
 def copy(source: Tensor, to: Tensor) -> None:
     tile = (64, 64) if is_transposed(source) else (4, 512)
     if is_transposed(source):
         source, to = source.mT, to.mT
-    batch, height, width = source.shape
+    batch, height, width = to.shape
     grid = (batch * triton.cdiv(height, tile[0]) * triton.cdiv(width, tile[1]),)
-    copy_tiles[grid](source, to, height, width, source.stride(), to.stride(), *tile)
+    copy_tiles[grid](source, to, tuple(source.shape), tuple(to.shape), source.stride(), to.stride(), *tile)
 
 
 def candidates(problem: Problem) -> list[Config]:
@@ -91,6 +95,8 @@ def with_pointers(
         a, b = (aligned(x, False, problem, copy).rows if is_transposed(x) else x for x in (a, b))
     precision = "tf32" if problem.precision.name == "tf32" else "ieee"
     settings = {name: value for name, value in config.items() if name != "SCHEDULE"}
+    steps = config["TILE_M"], config["SPLITS"] * config["TILE_K"], config["TILE_N"]
+    settings["WHOLE"] = tuple(size % step == 0 for size, step in zip(problem.shape[1:], steps, strict=True))
     matmul_pointers[tile_count(problem, config["TILE_M"], config["TILE_N"]), config["SPLITS"]](
         a, b, c, bias, *problem.shape[1:], a.stride(), b.stride(), PRECISION=precision, **settings
     )
@@ -113,11 +119,13 @@ def with_descriptors(
     else:
         programs = min(count, problem.target.sm_count)
         pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
+    wide, narrow = tile_n - tile.strip, tile_n // 2 if schedule == "halved" else tile.strip
+    piece = tile.strip or tile_n // pieces
     matmul_tma[(programs,)](
         described(left, tile_m, tile_k),
-        described(right, tile_k, tile_n),
-        described(right, tile_k, tile_n // 2) if schedule == "halved" else None,
-        described(Operand(c, False), tile_m, tile_n // pieces) if c_by_tma else c,
+        described(right, tile_k, wide),
+        described(right, tile_k, narrow) if narrow else None,
+        described(Operand(c, False), tile_m, piece) if c_by_tma else c,
         *(bias, m, k, n, count),
         TRANSPOSED=(left.transposed, right.transposed),
         **config,

@@ -82,6 +82,14 @@ def test_helion_moves_a_last_tile_and_doubles_a_single_row(shape, is_split):
     assert_multiplies(helion_tiled, shape, lambda config: (config.get("splits", 1) > 1) == is_split)
 
 
+@needs_hopper
+@pytest.mark.usefixtures("helions_own_code")
+@pytest.mark.parametrize("module", [triton_tiled, helion_tiled])
+def test_a_tile_may_end_in_a_strip(module):
+    is_wanted = lambda config: "strip" in config or config.get("TILE_N", 1).bit_count() > 1
+    assert_multiplies(module, (1, 250, 520, 312), is_wanted, sm_count=4)
+
+
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(
     st.tuples(st.sampled_from([1, 7, 512]), SIZES, SIZES, SIZES), st.sampled_from(["nn", "nt", "tn", "tt"])
@@ -93,8 +101,11 @@ def test_any_shape_has_a_configuration_that_fits(sizes, layout):
         assert tile.stages * tile.stage_bytes < H100.shared_memory_bytes
 
 
-def test_on_recorded_races_that_it_was_not_fitted_to_the_estimate_picks_well():
+@pytest.mark.parametrize(
+    ("language", "share"), [("cuda", 0.98), ("triton", 0.99)]
+)  # as docs/kernels.md has it
+def test_on_recorded_races_that_it_was_not_fitted_to_the_estimate_picks_well(language, share):
     fitting = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "fit_plans.py")
-    speedups = fitting["speedups"](fitting["HELD_OUT"])
-    assert len(speedups) >= 169
-    assert round(geometric_mean(speedups), 2) == 0.98  # as docs/kernels.md has it
+    shares = fitting["shares_of_best"](language, fitting["HELD_OUT"])
+    assert len(shares) >= 93
+    assert round(geometric_mean(shares), 2) == share
