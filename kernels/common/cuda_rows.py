@@ -17,29 +17,31 @@ IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 
 IN_PIECES = ((8, 128), (8, 256), (8, 512), (4, 256))
 FEWEST_PACKS = 4  # a shorter ragged row would be mostly ends, and takes narrow packs that divide it
 MOST_STAGED = 32  # elements for each thread
-WIDEST_WHOLE_ROW = 8192  # a wider one leaves an SM too few blocks to load and store at once
+WIDEST_WHOLE_ROW = 32768  # bytes; a wider one leaves an SM too few blocks to load and store at once
 
 
-def candidates(problem: Problem) -> list[Config]:
+def candidates(problem: Problem, is_heavy: bool = False) -> list[Config]:
+    """A kernel `is_heavy` if its reduction takes so many instructions that few threads should share a row."""
     width = problem.shape[-1]
     widest = VECTOR_BYTES // problem.itemsize
     pack = widest if width >= FEWEST_PACKS * widest else math.gcd(width, widest)
 
     def config(packs_wanted: int, threads: int) -> Config:
-        per_thread = packs_wanted * max(pack, 4)
-        # Below 8 lanes a row would read less than a cache line at a time.
-        per_row = max(
-            next_power_of_2(ceil_div(width // pack * pack, per_thread)),
-            min(8, next_power_of_2(width // pack)),
-        )
+        needed = ceil_div(width // pack * pack, packs_wanted * max(pack, 4))
+        if needed > threads:
+            per_row = ceil_div(needed, threads) * threads
+        else:  # below 8 lanes a row would read less than a cache line at a time
+            per_row = max(next_power_of_2(needed), min(8, next_power_of_2(width // pack)))
         return {"team": per_row, "threads": threads, "pack": pack, "packs": ceil_div(width // pack, per_row)}
 
     whole = [c for c in starmap(config, IN_ONE_BLOCK) if c["team"] <= c["threads"]]
-    if problem.itemsize == 2 and 256 < width < next_power_of_2(width):  # with more packs each, fewer idle
-        whole.sort(key=lambda c: c != config(4, 256))
+    if problem.itemsize == 2 and 128 < width < next_power_of_2(width):  # with more packs each, fewer idle
+        whole.sort(key=lambda c: c != (config(8, 128) if is_heavy else config(4, 256)))
+    if width > 8192:  # a block of 512 threads would leave its SM too few others
+        whole.sort(key=lambda c: c != config(8, 256))
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
     cut.sort(key=lambda c: c["team"] // c["threads"] > FEW_PIECES)
-    configs = cut + whole if width > WIDEST_WHOLE_ROW else _staged(width, widest) + whole
+    configs = cut + whole if width * problem.itemsize > WIDEST_WHOLE_ROW else _staged(width, widest) + whole
     streaming = [{"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)]
     return [c for place, c in enumerate(configs) if c not in configs[:place]] or streaming
 
@@ -47,10 +49,15 @@ def candidates(problem: Problem) -> list[Config]:
 def _staged(width: int, widest_pack: int) -> list[Config]:
     """See staged_rows.cuh."""
     teams = [team for team in (1, 2, 4) if width % widest_pack and width <= team * MOST_STAGED]
-    teams.sort(key=lambda team: 2 * width > team * MOST_STAGED)  # half of the most is faster
     return [
         {"team": t, "threads": 128, "pack": 1, "packs": ceil_div(width, t), "staged": True} for t in teams
     ]
+
+
+def _sure_packs(width: int, config: Config) -> int:
+    pack, is_in_one_block = config["pack"], config["team"] <= config["threads"]
+    shortest_body = (width - pack + 1) // pack if width % pack else width // pack
+    return min(config.get("packs", STREAMING), max(0, shortest_body) // config["team"]) * is_in_one_block
 
 
 def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: Config) -> None:
@@ -61,5 +68,5 @@ def launch(function: CudaFunction, *tensors: Tensor, problem: Problem, config: C
     )
     settings = {"packs": STREAMING, "staged": False, "ragged": width % config["pack"] != 0} | config
     settings |= {"threads_per_row": settings.pop("team"), "max_polls": settings.pop("patience", MAX_POLLS)}
-    defines = macros(problem, settings)
+    defines = macros(problem, settings | {"sure_packs": _sure_packs(width, config)})
     function(*tensors, rows, width, partials, grid=blocks, block=config["threads"], defines=defines)

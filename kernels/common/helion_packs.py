@@ -52,13 +52,14 @@ def store_packs(y: Tensor, start: Tensor, place: Tensor, values: Tensor, wanted:
     hl.store(y, [rounded_down(start, pack_of(y)) + place], values.to(y.dtype), extra_mask=wanted)
 
 
-def locate_ends(y: Tensor, start: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def locate_ends(y: Tensor, start: Tensor, width: int, places: int = 0) -> tuple[Tensor, Tensor]:
     """The columns of the two shared packs, and which of them are the row's own."""
     pack, first = pack_of(y), first_place(y, start)
-    lane = hl.arange(2 * pack)
+    lane = hl.arange(max(2 * pack, places // (4 * pack)))
     edge = torch.where(lane < pack, first, first + width)
-    column = rounded_down(edge, pack) + (lane & (pack - 1)) - first
-    return column, ((edge & (pack - 1)) != 0) & (column >= 0) & (column < width)
+    # Triton must see that they run on, or it gives a warp's lanes one row each.
+    column = lane + (rounded_down(edge, pack) - torch.where(lane < pack, 0, pack) - first)
+    return column, (lane < 2 * pack) & ((edge & (pack - 1)) != 0) & (column >= 0) & (column < width)
 
 
 def load_singly(x: Tensor, offsets: Tensor, inside: Tensor) -> Tensor:

@@ -7,11 +7,13 @@ import helion
 import helion.language as hl
 from torch import Tensor
 
-from kernelscope.kernel import Config, Problem, ceil_div
+from kernelscope.kernel import Config, Problem, ceil_div, next_power_of_2
 from kernelscope.toolchain.helion import run
 
 from .pieces import aligned_span, empty_partials, poll_limit
-from .row_tiles import fits_registers, piece_configs, realigned_tiles, tiles
+from .row_tiles import fits_registers, piece_configs, realigned_tiles, staged_tiles, tiles
+
+WORTH_STAGING = 8  # programs; the rows that fill none take a second kernel
 
 
 class RowKernels(NamedTuple):
@@ -19,6 +21,7 @@ class RowKernels(NamedTuple):
 
     resident: helion.Kernel
     realigned: helion.Kernel  # flat rows; their width, and the places that a program has for each
+    staged: helion.Kernel  # flat rows that fill whole programs; their width, and a tile's columns and rows
     in_pieces: helion.Kernel  # flat rows; the partials, the width, the piece and the most polls
     streaming: helion.Kernel
     partial_size: int
@@ -34,7 +37,12 @@ def candidates(problem: Problem, inputs: int, is_lean: bool = False) -> list[Con
         {"block_sizes": [tile.rows], "num_warps": tile.warps, "places": tile.columns}
         for tile in realigned_tiles(problem, inputs)
     ]
-    return piece_configs(problem, inputs, is_lean) + realigned + _plain_configs(problem, inputs)
+    staged = [
+        {"staged_rows": tile.rows, "num_warps": tile.warps}
+        for tile in staged_tiles(problem)
+        if math.prod(problem.shape[:-1]) >= WORTH_STAGING * tile.rows
+    ]
+    return piece_configs(problem, inputs, is_lean) + staged + realigned + _plain_configs(problem, inputs)
 
 
 def _plain_configs(problem: Problem, inputs: int) -> list[Config]:
@@ -56,6 +64,13 @@ def launch(kernels: RowKernels, tensors: list[Tensor], *own: Any, config: Config
     flat = [tensor.view(-1) for tensor in tensors]
     if "piece" in config:
         launch_pieces(kernels.in_pieces, x, *flat, *own, partial_size=kernels.partial_size, config=config)
+    elif rows := settings.pop("staged_rows", None):
+        whole = x.numel() - x.numel() % (rows * width)
+        tile = next_power_of_2(width), rows
+        run(kernels.staged, settings, *(tensor[:whole] for tensor in flat), *own, width, *tile)
+        if whole < x.numel():
+            rest = [tensor[whole:].view(-1, width) for tensor in flat]
+            run(kernels.resident, {"block_sizes": [4], "reduction_loops": [None]}, *rest, *own)
     elif places := settings.pop("places", None):
         run(kernels.realigned, settings, *flat, *own, width, places)
     else:

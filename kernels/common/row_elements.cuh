@@ -38,9 +38,10 @@ struct Elements {
 
   __device__ float operator[](int i) const { return i < N * PACK ? packs[i / PACK][i % PACK] : ends[i - N * PACK]; }
 
-  // For a later pass over them, which widens each anew.
+  // For a later pass over them, which widens each anew, unless they are few enough to keep as floats.
   template <int PASS>
   __device__ float again(int i) const {
+    if (N <= 2) return (*this)[i];
     return i < N * PACK ? packs[i / PACK].template opaque_copy<PASS>()[i % PACK] : ends[i - N * PACK];
   }
 };

@@ -14,7 +14,7 @@ from .pieces import aligned_span, most_pieces
 # A block has 64K registers, and needs half of them for addresses and temporaries.
 RESIDENT_VALUES = 32768
 WIDEST_WHOLE_ROW = 16384  # a wider one leaves an SM a single block, which cannot load and store at once
-WIDEST_RAGGED_ROW = 8192  # the same, since its masks take registers too
+WIDEST_RAGGED_ROW = 32768  # the same in bytes, since its masks take registers too
 WIDEST_STAGED_ROW = 32  # wider ones would conflict in shared memory's banks
 
 
@@ -74,12 +74,12 @@ def _of_whole_rows(span: int, itemsize: int, is_realigned: bool = False) -> list
 
 
 def _for_masked_rows(columns: int, is_realigned: bool) -> tuple[int, int]:
-    """Warps, and loads for each thread. Few instructions are to spare, so reductions are kept few."""
-    if columns <= 256:
+    """Warps, and loads for each thread. Instructions are scarce, so one warp takes a row where it can."""
+    if columns <= 128:
         return 4, 2
-    if columns <= 2048:
-        return 2, 4
-    return (4, 4) if columns <= (4096 if is_realigned else 8192) else (4, 8)
+    if columns <= 1024:
+        return 1, 4 if is_realigned or columns < 1024 else 8
+    return (4, 4) if is_realigned and columns == 4096 else (1, 8)
 
 
 def piece_configs(problem: Problem, inputs: int, is_lean: bool = False) -> list[Config]:
@@ -89,7 +89,7 @@ def piece_configs(problem: Problem, inputs: int, is_lean: bool = False) -> list[
     """
     width = problem.shape[-1]
     span = aligned_span(width, problem.itemsize)
-    widest = WIDEST_RAGGED_ROW if is_ragged(problem) else WIDEST_WHOLE_ROW
+    widest = WIDEST_RAGGED_ROW // problem.itemsize if is_ragged(problem) else WIDEST_WHOLE_ROW
     if problem.itemsize == 2:
         choices = [(4096, 2), (4096 // inputs, 1), (8192, 4), (16384, 8)]
         if is_lean and width % 8192 == 0:  # and no masks

@@ -1,13 +1,14 @@
 // Reductions along rows. A row gets part of a warp, a block, or several blocks with a piece each (see pieces.py).
 // The launcher defines THREADS_PER_ROW, THREADS (per block), PACK (elements per access), PACKS (per thread) and
-// MAX_POLLS, RAGGED if PACK does not divide the width, and STAGED for staged_rows.cuh.
+// MAX_POLLS, RAGGED if PACK does not divide the width, STAGED for staged_rows.cuh, and SURE_PACKS, the packs that
+// every thread of every row has.
 #pragma once
 #include "pack.cuh"
 
 constexpr int PIECES = THREADS_PER_ROW > THREADS ? THREADS_PER_ROW / THREADS : 1;
 constexpr int THREADS_PER_PIECE = THREADS_PER_ROW / PIECES;
 constexpr int PACK_STRIDE = THREADS_PER_PIECE * PACK;  // the columns between two packs of one thread
-static_assert((THREADS_PER_ROW & (THREADS_PER_ROW - 1)) == 0 && THREADS % WARP == 0, "rows must tile warps and blocks");
+static_assert((THREADS_PER_PIECE & (THREADS_PER_PIECE - 1)) == 0 && THREADS % WARP == 0, "rows must tile warps and blocks");
 
 // Blocks that wait for each other, or hold much, keep DRAM busy only if several fit on an SM. So they get few
 // registers to spare.
@@ -47,13 +48,23 @@ struct RowShare {
     return later;
   }
 
-  __device__ bool has_pack(int p) const { return p * PACK_STRIDE < reach; }
+  // Staged threads past the last row may work on whatever the stage holds, since none of that is stored.
+  __device__ bool has_pack(int p) const {
+    return p < SURE_PACKS ? STAGED || THREADS_PER_PIECE == THREADS || exists : p * PACK_STRIDE < reach;
+  }
   __device__ int64 column_of_pack(int p) const { return head + place + p * PACK_STRIDE; }
 
   __device__ bool has_end(int e) const { return exists && place < PACK_STRIDE && index_of_end(e) < width - body; }
   __device__ int64 column_of_end(int e) const { return index_of_end(e) + (index_of_end(e) < head ? 0 : body); }
   __device__ static int index_of_end(int e) { return e * THREADS_PER_PIECE + threadIdx.x % THREADS_PER_PIECE; }
 };
+
+template <int LANES>
+__device__ float sum_of_lanes(float value) {
+#pragma unroll
+  for (int mask = LANES / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(~0u, value, mask);
+  return value;
+}
 
 // A Partial is a few floats. It has `merged(other)`, and `from_lane(mask)` to fetch another lane's by shuffling,
 // unless it has an overload of this.
@@ -104,22 +115,24 @@ __device__ bool poll(Partial* place, Partial& seen) {
   return !missing;
 }
 
+__device__ constexpr int lanes_for(int count) { return count > 1 ? 2 * lanes_for((count + 1) / 2) : 1; }  // a power of two
+
 // For one warp to call. It returns whether all partial results came in time.
 template <class Partial>
-__device__ bool merge_published(Partial* of_pieces, Partial& merged) {
-  Partial seen{};
+__device__ bool merge_published(Partial* of_pieces, Partial nothing, Partial& merged) {
+  Partial seen = nothing;
   bool complete = false;
   for (int polls = 0; !complete && polls <= MAX_POLLS; ++polls)
     complete = __all_sync(~0u, threadIdx.x >= PIECES || poll(of_pieces + threadIdx.x, seen));
-  seen = merge_lanes<PIECES>(seen);
+  seen = merge_lanes<lanes_for(PIECES)>(seen);
   if (threadIdx.x == 0) merged = seen;
   return complete;
 }
 
 // `reduce(share)` reads a share into registers, and returns its Partial. The last call is for the thread's own share.
-template <class Reduce>
-__device__ auto reduce_row(int64 rows, int64 width, float* partials, Reduce reduce) {
-  using Partial = decltype(reduce(RowShare(rows, width)));
+// `nothing` is the Partial of no elements.
+template <class Partial, class Reduce>
+__device__ Partial reduce_row(int64 rows, int64 width, float* partials, Partial nothing, Reduce reduce) {
   if constexpr (PIECES == 1) {
     return merge_piece(reduce(RowShare(rows, width)));
   } else {
@@ -129,7 +142,7 @@ __device__ auto reduce_row(int64 rows, int64 width, float* partials, Reduce redu
       const int piece = (blockIdx.x + turn) % PIECES;
       const Partial of_piece = merge_piece(reduce(RowShare(rows, width, piece)));
       if (threadIdx.x == 0) publish(of_pieces + piece, of_piece);
-      const bool complete = threadIdx.x < WARP && turn % PIECES == 0 && merge_published(of_pieces, of_row);
+      const bool complete = threadIdx.x < WARP && turn % PIECES == 0 && merge_published(of_pieces, nothing, of_row);
       if (__syncthreads_or(complete) || turn == PIECES) return of_row;
     }
   }

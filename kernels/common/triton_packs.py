@@ -37,10 +37,16 @@ def store_body(y: tl.tensor, start: tl.tensor, width: tl.tensor, place: tl.tenso
 
 
 @triton.jit
-def locate_ends(y: tl.tensor, start: tl.tensor, width: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    """The columns of the two shared packs, and which of them are the row's own."""
+def locate_ends(
+    y: tl.tensor, start: tl.tensor, width: tl.tensor, PLACES: tl.constexpr = 0
+) -> tuple[tl.tensor, tl.tensor]:
+    """The columns of the two shared packs, and which of them are the row's own.
+
+    Triton repeats a load that has fewer elements than threads in every register of a thread. So beside a
+    tile with so many PLACES for a row, these are padded to one for each of that row's threads.
+    """
     PACK: tl.constexpr = 128 // y.dtype.element_ty.primitive_bitwidth
-    first, lane = first_place(y, start), tl.arange(0, 2 * PACK)
+    first, lane = first_place(y, start), tl.arange(0, max(2 * PACK, PLACES // (4 * PACK)))
     edge = tl.where(lane < PACK, first, first + width)
     column = (edge & -PACK) + lane % PACK - first
-    return column, ((edge & (PACK - 1)) != 0) & (column >= 0) & (column < width)
+    return column, (lane < 2 * PACK) & ((edge & (PACK - 1)) != 0) & (column >= 0) & (column < width)

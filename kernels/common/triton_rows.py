@@ -98,7 +98,7 @@ def launch(
     rows, width = math.prod(tensors[0].shape[:-1]), tensors[0].shape[-1]
     function = resident if width <= config["COLUMNS"] else streaming
     # Of a variable, Triton knows only whether 16 divides it. A width of 5000 allows wide loads as well.
-    # Staged rows divide by their width.
-    is_constant = math.gcd(width, 16) in (4, 8) or config.get("ACCESS") == "staged"
+    # Staged rows divide by their width, and realigned ones need no mask where it is known to reach.
+    is_constant = math.gcd(width, 16) in (4, 8) or "ACCESS" in config
     grid = (ceil_div(rows, config["ROWS"]),)
     function[grid](*tensors, rows, tl.constexpr(width) if is_constant else width, **config)

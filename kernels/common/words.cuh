@@ -26,26 +26,6 @@ struct Words {
     else *this = *reinterpret_cast<const Words*>(from);
   }
 
-  // From any element on, of which `room` exist: it takes the two aligned packs around them, and shifts those.
-  __device__ void load_unaligned(const scalar* from, int64 room) {
-    const int skipped = reinterpret_cast<int64>(from) / sizeof(scalar) % N;
-    if (N == 1 || skipped == 0) return load(from);
-    if (room < 2 * N) {
-      Pack<N> pack;
-      for (int i = 0; i < N; ++i) pack.at[i] = from[i];
-      return load(pack.at);
-    }
-    Words two[2];
-    two[0].load(from - skipped), two[1].load(from - skipped + N);
-    unsigned* both = two[0].word;
-#pragma unroll
-    for (int by = COUNT / 2; by > 0; by /= 2)  // in halving steps, since registers cannot be indexed at run time
-#pragma unroll
-      for (int i = 0; i < COUNT + by; ++i) both[i] = skipped / PER_WORD & by ? both[i + by] : both[i];
-#pragma unroll
-    for (int i = 0; i < COUNT; ++i) word[i] = __funnelshift_r(both[i], both[i + 1], skipped % PER_WORD * 16);
-  }
-
   __device__ float operator[](int i) const { return widen(word[i / PER_WORD], i % PER_WORD, scalar()); }
 
   // The same words, as a value that is new to the compiler. Otherwise it widens them once, and holds the floats in

@@ -37,7 +37,8 @@ cross_entropy(const scalar* logits, const int64* targets, float* losses, scalar*
 #if PACKS > 0
   // The row stays in registers, those of several blocks if it is wide: memory sees one read and one write.
   Piece<PACKS> piece;
-  const Normalizer row = reduce_row(rows, classes, partials, [&](RowShare share) { return (piece = {logits, share}).own; });
+  const Normalizer row =
+      reduce_row(rows, classes, partials, Normalizer{LOWEST, 0}, [&](RowShare share) { return (piece = {logits, share}).own; });
   write_gradient(d_logits, piece, own, row, target);
 #else
   constexpr int IN_FLIGHT = 4;

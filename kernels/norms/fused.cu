@@ -12,10 +12,16 @@ struct Moments {
     const float step = gap * __fdividef(other.count, fmaxf(total, 1));
     return {total, mean + step, squares + other.squares + gap * (step * count)};
   }
-  __device__ Moments from_lane(int mask) const {
-    return {__shfl_xor_sync(~0u, count, mask), __shfl_xor_sync(~0u, mean, mask), __shfl_xor_sync(~0u, squares, mask)};
-  }
 };
+
+// Agreeing on the mean first takes one division, where merging pair by pair takes one at each step.
+template <int LANES>
+__device__ Moments merge_lanes(Moments own) {
+  if (LANES == 1) return own;
+  const float count = sum_of_lanes<LANES>(own.count), first = __shfl_sync(~0u, own.mean, 0, LANES);
+  const float mean = first + __fdividef(sum_of_lanes<LANES>(own.count * (own.mean - first)), fmaxf(count, 1));
+  return {count, mean, sum_of_lanes<LANES>(own.squares + (own.mean - mean) * own.count * (own.mean - mean))};
+}
 #else
 struct Moments {
   static constexpr float mean = 0;
@@ -26,11 +32,11 @@ struct Moments {
 };
 #endif
 
-// Of the weight or the bias, which are aligned where a ragged row's packs are not.
-__device__ inline Words<PACK> load_parameters(const scalar* from, int count, int64 column, int64 width) {
+// Of the weight or the bias. For RAGGED rows these are tables, whose row for this one is aligned as it is; see shifted.py.
+__device__ inline Words<PACK> load_parameters(const scalar* from, RowShare share, int count, int64 column) {
+  if (RAGGED) from += -share.head % unsigned(PACK) * ((share.width + 2 * PACK - 1) / PACK * PACK + 1);
   Words<PACK> words;
   if (count < PACK) words.fill(from[column]);
-  else if (RAGGED) words.load_unaligned(from + column, width - column);
   else words.load(from + column);
   return words;
 }
@@ -63,8 +69,8 @@ struct Piece {
   __device__ void write(const scalar* weight, const scalar* bias, scalar* y, RowShare share, Moments row) const {
     const float scale = rsqrtf(__fdividef(row.squares, share.width) + EPS);
     write_results<N>(y, share, [&](float* results, int first, int count, int64 column) {
-      const Words<PACK> weights = load_parameters(weight, count, column, share.width);
-      const Words<PACK> biases = CENTERED ? load_parameters(bias, count, column, share.width) : Words<PACK>{};
+      const Words<PACK> weights = load_parameters(weight, share, count, column);
+      const Words<PACK> biases = CENTERED ? load_parameters(bias, share, count, column) : Words<PACK>{};
 #pragma unroll
       for (int i = 0; i < count; ++i) {
         const float weighted = (x.template again<1>(first + i) - row.mean) * scale * weights[i];
@@ -79,7 +85,8 @@ struct Piece {
 ROW_KERNEL(PACKS * Words<PACK>::COUNT + 16 + 16 * RAGGED)
 normalize(const scalar* x, const scalar* weight, const scalar* bias, scalar* y, int64 rows, int64 width, float* partials) {
   Piece<PACKS> piece;
-  const Moments row = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {x, share}).moments(share); });
+  const Moments row =
+      reduce_row(rows, width, partials, Moments{}, [&](RowShare share) { return (piece = {x, share}).moments(share); });
   piece.write(weight, bias, y, RowShare(rows, width), row);
 }
 #else

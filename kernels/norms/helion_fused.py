@@ -24,6 +24,7 @@ from ..common.helion_packs import (
     store_singly,
 )
 from ..common.helion_rows import RowKernels, candidates, launch, read_partials
+from ..common.helion_staged import load_staged, store_staged
 from ..common.row_tiles import is_ragged
 from .op import LAYER_NORM, RMS_NORM
 from .shifted import shifted
@@ -81,8 +82,9 @@ def write_ends(
     width: int,
     mean: Tensor,
     scale: Tensor,
+    span: int = 0,
 ) -> None:
-    column, inside = locate_ends(y, start, width)
+    column, inside = locate_ends(y, start, width, span)
     normalized = (load_singly(x, start + column, inside) - mean) * scale
     store_singly(y, start + column, weigh(normalized, weight, bias, column, inside), inside)
 
@@ -98,13 +100,26 @@ def normalize_realigned(
     span: hl.constexpr,
 ) -> None:
     """As the resident kernel, for ragged rows; see common/row_tiles.py."""
-    for rows, places in hl.tile([x.size(0) // width, span], block_size=[None, span]):
-        start, place = rows.index[:, None] * width, places.index[None, :]
+    for rows in hl.tile(x.size(0) // width):
+        start, place = rows.index[:, None] * width, hl.arange(span)[None, :]
         values = load_packs(x, start, width, place, 0.0).float()
         mean, squares = moments(values, is_in_row(x, start, width, place), width, bias is not None)
         scale = torch.rsqrt(squares / width + eps)
         write_body((values - mean) * scale, y, weight, bias, start, width, place)
-        write_ends(x, y, weight, bias, start, width, mean, scale)
+        write_ends(x, y, weight, bias, start, width, mean, scale, span)
+
+
+@helion.kernel
+def normalize_staged(
+    x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None, eps: float,
+    width: hl.constexpr, columns: hl.constexpr, rows: hl.constexpr,
+) -> None:  # fmt: skip
+    for program in hl.grid(x.size(0) // (rows * width)):
+        values, column = load_staged(x, program, width, columns, rows, 0.0), hl.arange(columns)[:, None]
+        if bias is not None:
+            values = torch.where(column < width, values - values.sum(dim=0, keepdim=True) / width, 0.0)
+        scale = torch.rsqrt((values * values).sum(dim=0, keepdim=True) / width + eps)
+        store_staged(y, program, width, weigh(values * scale, weight, bias, column, column < width))
 
 
 def count_of(index: Tensor, first: Tensor, width: int, piece: int) -> Tensor:
@@ -183,7 +198,12 @@ def repeat(parameter: Tensor, to: Tensor) -> None:
 
 
 KERNELS = RowKernels(
-    normalize_resident, normalize_realigned, normalize_in_pieces, normalize_streaming, partial_size=2
+    normalize_resident,
+    normalize_realigned,
+    normalize_staged,
+    normalize_in_pieces,
+    normalize_streaming,
+    partial_size=2,
 )
 
 

@@ -60,9 +60,9 @@ def weigh_realigned(
 @triton.jit
 def write_ends(
     x: tl.tensor, weight: tl.tensor, bias: tl.tensor, y: tl.tensor,
-    start: tl.tensor, width: tl.tensor, mean: tl.tensor, scale: tl.tensor,
+    start: tl.tensor, width: tl.tensor, mean: tl.tensor, scale: tl.tensor, PLACES: tl.constexpr = 0,
 ) -> None:  # fmt: skip
-    column, inside = locate_ends(y, start, width)
+    column, inside = locate_ends(y, start, width, PLACES)
     values = tl.load(x + start + column, inside).to(tl.float32)
     tl.store(y + start + column, weigh((values - mean) * scale, weight, bias, column, inside), inside)
 
@@ -81,7 +81,7 @@ def normalize_resident(
     normalized = (values - mean) * scale
     if ACCESS == "realigned":
         store_rows(y, rows, width, weigh_realigned(normalized, weight, bias, first, width, place), ACCESS)
-        write_ends(x, weight, bias, y, start, widths, mean, scale)
+        write_ends(x, weight, bias, y, start, widths, mean, scale, COLUMNS)
     else:
         store_rows(y, rows, width, weigh(normalized, weight, bias, place, place < width), ACCESS)
 

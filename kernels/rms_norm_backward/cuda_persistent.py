@@ -27,7 +27,7 @@ def rms_norm_backward(
     threads_per_row = max(1, threads // config["rows"])
     at_once = threads // threads_per_row
     settings = {"threads": threads, "threads_per_row": threads_per_row, "max_polls": 0, "ragged": False}
-    settings |= {"pack": pack, "packs": columns // (threads_per_row * pack)}
+    settings |= {"pack": pack, "packs": columns // (threads_per_row * pack), "sure_packs": 0, "staged": False}
     settings |= {key: config[key] for key in ("columns", "stages", "blocks_per_sm")}
     defines = macros(problem, settings | {"width": width, "eps": float_literal(problem.param("eps"))})
 

@@ -22,6 +22,7 @@ from ..common.helion_packs import (
     store_singly,
 )
 from ..common.helion_rows import RowKernels, candidates, launch, read_partials
+from ..common.helion_staged import load_staged, store_staged
 from .op import SOFTMAX
 
 
@@ -39,22 +40,34 @@ def softmax_resident(x: Tensor, y: Tensor) -> None:
         y[rows, :] = (weights * (1 / weights.sum(dim=1, keepdim=True))).to(y.dtype)
 
 
-def write_ends(x: Tensor, y: Tensor, start: Tensor, width: int, peak: Tensor, scale: Tensor) -> None:
-    column, inside = locate_ends(y, start, width)
+def write_ends(
+    x: Tensor, y: Tensor, start: Tensor, width: int, peak: Tensor, scale: Tensor, span: int = 0
+) -> None:
+    column, inside = locate_ends(y, start, width, span)
     store_singly(y, start + column, exp(load_singly(x, start + column, inside) - peak) * scale, inside)
 
 
 @helion.kernel
 def softmax_realigned(x: Tensor, y: Tensor, width: hl.constexpr, span: hl.constexpr) -> None:
     """The same for ragged rows; see common/row_tiles.py."""
-    for rows, places in hl.tile([x.size(0) // width, span], block_size=[None, span]):
-        start, place = rows.index[:, None] * width, places.index[None, :]
+    for rows in hl.tile(x.size(0) // width):
+        start, place = rows.index[:, None] * width, hl.arange(span)[None, :]
         values = load_packs(x, start, width, place, -math.inf).float()
         peak = values.amax(dim=1, keepdim=True)
         weights = exp(values - peak)
         scale = 1 / weights.sum(dim=1, keepdim=True)
         store_packs(y, start, place, weights * scale, is_in_body(y, start, width, place))
-        write_ends(x, y, start, width, peak, scale)
+        write_ends(x, y, start, width, peak, scale, span)
+
+
+@helion.kernel
+def softmax_staged(
+    x: Tensor, y: Tensor, width: hl.constexpr, columns: hl.constexpr, rows: hl.constexpr
+) -> None:
+    for program in hl.grid(x.size(0) // (rows * width)):
+        values = load_staged(x, program, width, columns, rows, -math.inf)
+        weights = exp(values - values.amax(dim=0, keepdim=True))
+        store_staged(y, program, width, weights * (1 / weights.sum(dim=0, keepdim=True)))
 
 
 def weigh_piece(
@@ -116,7 +129,7 @@ def softmax_streaming(x: Tensor, y: Tensor) -> None:
 
 
 KERNELS = RowKernels(
-    softmax_resident, softmax_realigned, softmax_in_pieces, softmax_streaming, partial_size=2
+    softmax_resident, softmax_realigned, softmax_staged, softmax_in_pieces, softmax_streaming, partial_size=2
 )
 
 

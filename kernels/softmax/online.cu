@@ -15,7 +15,8 @@ __device__ void write_probabilities(scalar* y, const Piece<N>& piece, RowShare s
 ROW_KERNEL(HELD_REGISTERS)
 softmax(const scalar* x, scalar* y, int64 rows, int64 width, float* partials) {
   Piece<PACKS> piece;
-  const Normalizer row = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {x, share}).own; });
+  const Normalizer row =
+      reduce_row(rows, width, partials, Normalizer{LOWEST, 0}, [&](RowShare share) { return (piece = {x, share}).own; });
   write_probabilities(y, piece, RowShare(rows, width), row);
 }
 #else

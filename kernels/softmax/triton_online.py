@@ -28,9 +28,10 @@ LOG2_E = tl.constexpr(1.4426950408889634)
 
 @triton.jit
 def write_ends(
-    x: tl.tensor, y: tl.tensor, start: tl.tensor, width: tl.tensor, peak: tl.tensor, scale: tl.tensor
-) -> None:
-    column, inside = locate_ends(y, start, width)
+    x: tl.tensor, y: tl.tensor, start: tl.tensor, width: tl.tensor, peak: tl.tensor, scale: tl.tensor,
+    PLACES: tl.constexpr = 0,
+) -> None:  # fmt: skip
+    column, inside = locate_ends(y, start, width, PLACES)
     values = tl.load(x + start + column, inside).to(tl.float32)
     tl.store(y + start + column, tl.exp2((values - peak) * LOG2_E) * scale, inside)
 
@@ -47,7 +48,7 @@ def softmax_resident(
     scale = 1 / tl.sum(weights, axis=1, keep_dims=True)
     store_rows(y, rows, width, weights * scale, ACCESS)
     if ACCESS == "realigned":
-        write_ends(x, y, *own_rows(rows, width, ROWS), peak, scale)
+        write_ends(x, y, *own_rows(rows, width, ROWS), peak, scale, COLUMNS)
 
 
 @triton.jit

@@ -33,10 +33,11 @@ struct Piece {
 
 #if PACKS > 0
 // Both rows stay in registers: memory sees each byte once.
-ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT + 16 * RAGGED)
+ROW_KERNEL(2 * PACKS * Words<PACK>::COUNT + 24 * RAGGED)
 softmax_backward(const scalar* dy, const scalar* y, scalar* dx, int64 rows, int64 width, float* partials) {
   Piece<PACKS> piece;
-  const Sum row_dot = reduce_row(rows, width, partials, [&](RowShare share) { return (piece = {dy, y, share}).dot(); });
+  const Sum row_dot =
+      reduce_row(rows, width, partials, Sum{0}, [&](RowShare share) { return (piece = {dy, y, share}).dot(); });
   piece.write(dx, RowShare(rows, width), row_dot);
 }
 #else

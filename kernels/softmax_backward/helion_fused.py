@@ -21,6 +21,7 @@ from ..common.helion_packs import (
     store_singly,
 )
 from ..common.helion_rows import RowKernels, candidates, launch
+from ..common.helion_staged import load_staged, store_staged
 from .op import SOFTMAX_BACKWARD
 
 
@@ -33,8 +34,10 @@ def backward_resident(dy: Tensor, y: Tensor, dx: Tensor) -> None:
         dx[rows, :] = (weight * (gradient - dot)).to(dx.dtype)
 
 
-def write_ends(dy: Tensor, y: Tensor, dx: Tensor, start: Tensor, width: int, dot: Tensor) -> None:
-    column, inside = locate_ends(dx, start, width)
+def write_ends(
+    dy: Tensor, y: Tensor, dx: Tensor, start: Tensor, width: int, dot: Tensor, span: int = 0
+) -> None:
+    column, inside = locate_ends(dx, start, width, span)
     gradient, weight = load_singly(dy, start + column, inside), load_singly(y, start + column, inside)
     store_singly(dx, start + column, weight * (gradient - dot), inside)
 
@@ -42,13 +45,23 @@ def write_ends(dy: Tensor, y: Tensor, dx: Tensor, start: Tensor, width: int, dot
 @helion.kernel
 def backward_realigned(dy: Tensor, y: Tensor, dx: Tensor, width: hl.constexpr, span: hl.constexpr) -> None:
     """The same for ragged rows; see common/row_tiles.py."""
-    for rows, places in hl.tile([y.size(0) // width, span], block_size=[None, span]):
-        start, place = rows.index[:, None] * width, places.index[None, :]
+    for rows in hl.tile(y.size(0) // width):
+        start, place = rows.index[:, None] * width, hl.arange(span)[None, :]
         gradient = load_packs(dy, start, width, place, 0.0).float()
         weight = load_packs(y, start, width, place, 0.0).float()
         dot = (weight * gradient).sum(dim=1, keepdim=True)
         store_packs(dx, start, place, weight * (gradient - dot), is_in_body(dx, start, width, place))
-        write_ends(dy, y, dx, start, width, dot)
+        write_ends(dy, y, dx, start, width, dot, span)
+
+
+@helion.kernel
+def backward_staged(
+    dy: Tensor, y: Tensor, dx: Tensor, width: hl.constexpr, columns: hl.constexpr, rows: hl.constexpr
+) -> None:
+    for program in hl.grid(y.size(0) // (rows * width)):
+        gradient = load_staged(dy, program, width, columns, rows, 0.0)
+        weight = load_staged(y, program, width, columns, rows, 0.0)
+        store_staged(dx, program, width, weight * (gradient - (weight * gradient).sum(dim=0, keepdim=True)))
 
 
 def multiply_piece(
@@ -101,7 +114,12 @@ def backward_streaming(dy: Tensor, y: Tensor, dx: Tensor) -> None:
 
 
 KERNELS = RowKernels(
-    backward_resident, backward_realigned, backward_in_pieces, backward_streaming, partial_size=1
+    backward_resident,
+    backward_realigned,
+    backward_staged,
+    backward_in_pieces,
+    backward_streaming,
+    partial_size=1,
 )
 
 

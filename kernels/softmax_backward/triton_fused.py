@@ -24,9 +24,10 @@ from .op import SOFTMAX_BACKWARD
 
 @triton.jit
 def write_ends(
-    dy: tl.tensor, y: tl.tensor, dx: tl.tensor, start: tl.tensor, width: tl.tensor, dot: tl.tensor
-) -> None:
-    column, inside = locate_ends(dx, start, width)
+    dy: tl.tensor, y: tl.tensor, dx: tl.tensor, start: tl.tensor, width: tl.tensor, dot: tl.tensor,
+    PLACES: tl.constexpr = 0,
+) -> None:  # fmt: skip
+    column, inside = locate_ends(dx, start, width, PLACES)
     gradient = tl.load(dy + start + column, inside).to(tl.float32)
     weight = tl.load(y + start + column, inside).to(tl.float32)
     tl.store(dx + start + column, weight * (gradient - dot), inside)
@@ -43,7 +44,7 @@ def backward_resident(
     dot = tl.sum(weight * gradient, axis=1, keep_dims=True)
     store_rows(dx, rows, width, weight * (gradient - dot), ACCESS)
     if ACCESS == "realigned":
-        write_ends(dy, y, dx, *own_rows(rows, width, ROWS), dot)
+        write_ends(dy, y, dx, *own_rows(rows, width, ROWS), dot, COLUMNS)
 
 
 @triton.jit

@@ -37,10 +37,20 @@ SWEEPS = {
             "gate=timed_shapes",
         ]
     ],
-    "fma": [["op=bmm", FMA_STEPS, "dtype=fp32", "shape=[2,136,72,264],[3,67,45,131]", "gate=timed_shapes"]],
+    "fma": [
+        ["op=bmm", FMA_STEPS, "dtype=fp32", "shape=[2,136,72,264],[3,67,45,131]", "gate=timed_shapes"],
+        [*LAYOUTS, "op=addmm", "variant=warptile", "dtype=fp32,fp16", "shape=[1544,72,1544],[67,45,131]"],
+    ],
     "tensor cores": [
         ["op=bmm", "variant=tensor_core,wgmma,wgmma_persistent", "dtype=fp16,tf32", "shape=[2,136,520,264]"],
         ["op=addmm", "variant=wgmma_split,wgmma_persistent", "dtype=fp16", "shape=[5,1032,136]"],
+        [
+            "op=addmm",
+            "variant=wgmma_deep_split",
+            "dtype=fp16",
+            "shape=[261,4107,257],[5,2056,136]",
+            "gate=timed_shapes",
+        ],
         ["op=mm", "dtype=bf16", "shape=[1100,136,8200],[200,1032,1000]", "gate=timed_shapes"],
     ],
     "attention": [
@@ -57,7 +67,7 @@ SWEEPS = {
             "op=addmm",
             "variant=wgmma_split,wgmma_persistent",
             "dtype=bf16",
-            "shape=[261,259,257],[5,520,136]",
+            "shape=[261,259,257],[5,520,136],[520,21,136]",
         ],
         [*LAYOUTS, "op=mm", "dtype=tf32", "shape=[261,259,257]"],
         ["op=swiglu_backward", "dtype=bf16", "shape=[4099]"],

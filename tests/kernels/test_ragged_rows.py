@@ -23,7 +23,7 @@ MODULES = {
     "rms_norm": "norms.{}_fused",
 }
 # More rows than one program takes, and among them every alignment. The last width spans a further pack.
-SHAPES = [(139, 3), (139, 13), (139, 42), (19, 197), (9, 1021), (9, 8191)]
+SHAPES = [(139, 3), (1029, 13), (139, 42), (19, 197), (9, 1021), (9, 8191)]
 
 
 def kernel_of(name, language):
@@ -71,10 +71,8 @@ def test_a_last_piece_may_hold_nothing_of_its_row(language):
 @pytest.mark.skipif(ON_GPU, reason="there the tests above compile them")
 def test_they_are_read_sixteen_bytes_at_a_time():
     sweep = ["op=softmax_backward", "dtype=bf16"]
-    built = compile_cases(
-        [*sweep, "shape=[999,197],[9,50257]"], [*sweep, "shape=[999,13]", "framework=cuda,triton"]
-    )
-    assert len(built) == 8
+    built = compile_cases([*sweep, "shape=[2048,13],[999,197],[9,50257]"])
+    assert len(built) == 9
     assert {(code.widest_load_bytes, code.spill_bytes) for code in built.values()} == {(16, 0)}
 
 
