@@ -54,7 +54,8 @@ def multiply_in_splits(
 ) -> None:
     settings, k = dict(config), a.size(1 if transposed[0] else 2)
     tile_m, tile_n, tile_k = settings["block_sizes"]
-    settings["block_sizes"] = [tile_n, tile_m, tile_k]  # in the order of the loops, the fastest first
+    settings["block_sizes"] = [tile_n, tile_m, tile_k]  # as the kernel registers them
+    settings.setdefault("loop_orders", [[1, 0, 2, 3]])  # programs that share a tile of B are neighbours
     length = ceil_div(k, settings.pop("splits") * tile_k) * tile_k
     shares, is_direct = ceil_div(k, length), length >= k and bias is None
     sums = c[None] if is_direct else c.new_empty((shares, *c.shape), dtype=torch.float32)
