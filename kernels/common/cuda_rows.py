@@ -15,6 +15,7 @@ STREAMING = 0  # as `packs`: the row is not held in registers, but read twice
 # Packs per thread and threads per block, the best first.
 IN_ONE_BLOCK = ((2, 128), (4, 256), (4, 512), (8, 128), (4, 128), (2, 256), (8, 256), (8, 512))
 IN_PIECES = ((8, 128), (8, 256), (8, 512), (4, 256))
+FEW_SMALL_PIECES = 12  # a block of 128 threads is soon done, so waiting costs it the most
 FEWEST_PACKS = 4  # a shorter ragged row would be mostly ends, and takes narrow packs that divide it
 MOST_STAGED = 32  # elements for each thread
 WIDEST_WHOLE_ROW = 32768  # bytes; a wider one leaves an SM too few blocks to load and store at once
@@ -40,7 +41,9 @@ def candidates(problem: Problem, is_heavy: bool = False) -> list[Config]:
     if width > 8192:  # a block of 512 threads would leave its SM too few others
         whole.sort(key=lambda c: c != config(8, 256))
     cut = [c for c in starmap(config, IN_PIECES) if 1 < c["team"] // c["threads"] <= most_pieces(problem)]
-    cut.sort(key=lambda c: c["team"] // c["threads"] > FEW_PIECES)
+    cut.sort(
+        key=lambda c: c["team"] // c["threads"] > (FEW_PIECES if c["threads"] > 128 else FEW_SMALL_PIECES)
+    )
     configs = cut + whole if width * problem.itemsize > WIDEST_WHOLE_ROW else _staged(width, widest) + whole
     streaming = [{"team": size, "threads": size, "pack": pack, "packs": STREAMING} for size in (1024, 512)]
     return [c for place, c in enumerate(configs) if c not in configs[:place]] or streaming

@@ -11,7 +11,10 @@ import torch
 from arena import DEVICE, ON_GPU
 from catalog import bench_for, compile_cases, fault_of, kernels_that_run
 
+from kernelscope.devices.chips import CHIPS
+from kernelscope.kernel import Problem
 from kernelscope.op import Probe
+from kernelscope.precision import PRECISIONS
 from kernelscope.sweep.planning import make_plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, in Triton's interpreter
@@ -74,6 +77,16 @@ def test_they_are_read_sixteen_bytes_at_a_time():
     built = compile_cases([*sweep, "shape=[2048,13],[999,197],[9,50257]"])
     assert len(built) == 9
     assert {(code.widest_load_bytes, code.spill_bytes) for code in built.values()} == {(16, 0)}
+
+
+@pytest.mark.parametrize(
+    ("width", "pieces", "threads"), [(36906, 5, 128), (131072, 8, 256), (148084, 10, 256)]
+)
+def test_cuda_cuts_a_wide_row_into_few_and_full_pieces(width, pieces, threads):
+    config = kernel_of("softmax", "cuda").candidates(Problem((9, width), PRECISIONS["bf16"], CHIPS["h100"]))[
+        0
+    ]
+    assert config == {"team": pieces * threads, "threads": threads, "pack": 8, "packs": 8}
 
 
 def test_the_rows_experiment_is_what_its_rule_draws():
