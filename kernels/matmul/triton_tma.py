@@ -75,7 +75,8 @@ def multiply_tile(
     if not TRANSPOSED[0]:  # the TMA is slow to fill rows beyond A with zeros, so the last tile moves up
         top = tl.maximum(0, tl.minimum(top, m - TILE_M))
     total = tl.zeros((TILE_M, WIDE), tl.float32)
-    if STRIP:
+    if STRIP:  # such a width seldom divides N, so the last tile moves left as well
+        left = tl.maximum(0, tl.minimum(left, n - TILE[1]))
         strip = tl.zeros((TILE_M, STRIP), tl.float32)
     for step in range(tl.maximum(1, tl.cdiv(k, SPLITS * TILE_K))):  # so no code is made for an empty loop
         depth = (step * SPLITS + split) * TILE_K
