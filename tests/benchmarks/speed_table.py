@@ -1,4 +1,4 @@
-"""The `peak` and `transformer` bundles, as the tables of docs/kernels.md and transformer.md. Needs no GPU.
+"""The published bundles, as the tables of docs/kernels.md and transformer.md. Needs no GPU.
 
 python tests/benchmarks/speed_table.py [FOLDER]
 """
@@ -26,32 +26,79 @@ def rows_of(*widths):
 
 
 def gemm(dtype):
-    return lambda case: case.op == "bmm" and case.dtype == dtype
+    return lambda case: case.op == "bmm" and case.dtype == dtype and is_aligned(case)
+
+
+def of_op(name):
+    return lambda case: case.op == name
+
+
+def is_aligned(case):
+    """Whether the rows of A, B and C, in 16 bits, are multiples of 16 bytes."""
+    (m, k, n), layout = case.shape[-3:], dict(case.params).get("layout", "nn")
+    return n % 8 == 0 and (k if layout[0] == "n" else m) % 8 == 0 and (layout[1] == "n" or k % 8 == 0)
+
+
+def is_ragged(case):
+    return not is_aligned(case)
+
+
+def mean(figures):
+    return f"{geometric_mean(figures):.3f}"
+
+
+def lowest(figures):
+    return f"{min(figures):.3f}"
+
+
+def mean_and_lowest(figures):
+    return f"{geometric_mean(figures):.2f} ({min(figures):.2f})"
 
 
 # Which cases, their figure, and how figures combine.
-ROWS = {
-    "vector_add, lowest of 3 dtypes, × torch": (lambda case: case.op == "vector_add", over_torch, min),
-    "softmax and backward, widths to 8192, lowest, × copy": (rows_of(256, 1024, 4096, 8192), of_copy, min),
-    "the same, widths 32768 and 131072": (rows_of(32768, 131072), of_copy, min),
-    "GEMM fp16, geometric mean, × cuBLAS": (gemm("fp16"), over_torch, geometric_mean),
-    "GEMM bf16": (gemm("bf16"), over_torch, geometric_mean),
-    "GEMM tf32": (gemm("tf32"), over_torch, geometric_mean),
-    "GEMM IEEE fp32": (gemm("fp32"), over_torch, geometric_mean),
+PEAK = {
+    "vector_add, lowest of 3 dtypes, × torch": (of_op("vector_add"), over_torch, lowest),
+    "softmax and backward, widths to 8192, lowest, × copy": (rows_of(256, 1024, 4096, 8192), of_copy, lowest),
+    "the same at width 5000": (rows_of(5000), of_copy, lowest),
+    "the same at 32768 and 131072": (rows_of(32768, 131072), of_copy, lowest),
+    "GEMM fp16, geometric mean, × cuBLAS": (gemm("fp16"), over_torch, mean),
+    "GEMM bf16": (gemm("bf16"), over_torch, mean),
+    "GEMM tf32": (gemm("tf32"), over_torch, mean),
+    "GEMM IEEE fp32": (gemm("fp32"), over_torch, mean),
+    "GEMM bf16, 4097³": (lambda case: case.op == "bmm" and is_ragged(case), over_torch, mean),
 }
+MODELS = {
+    "the 90 aligned products: geometric mean": (is_aligned, over_torch, mean),
+    "the lowest of those": (is_aligned, over_torch, lowest),
+    "the 6 ragged products: geometric mean": (is_ragged, over_torch, mean),
+    "the lowest of these": (is_ragged, over_torch, lowest),
+}
+ROWS = {
+    name: (of_op(name), of_copy, mean_and_lowest)
+    for name in ("softmax", "softmax_backward", "rms_norm", "layer_norm")
+}
+# By experiment, with the heading of the first column.
+TABLES = {
+    "peak": ("Work", PEAK),
+    "models": ("× cuBLAS, bf16", MODELS),
+    "rows": ("× copy, bf16: geometric mean (lowest)", ROWS),
+}
+
+
+def table(contests, heading, rows):
+    gpus = sorted({contest.case.gpu for contest in contests})
+    yield f"| {heading} | GPU | CUDA | Triton | Helion |\n|---|---|--:|--:|--:|"
+    for work, (chosen, figure, combine) in rows.items():
+        for gpu in gpus:
+            cases = [c for c in contests if c.case.gpu == gpu and chosen(c.case)]
+            figures = [combine([figure(c.entries[name]) for c in cases]) for name in LANGUAGES]
+            yield f"| {work if gpu == gpus[0] else ''} | {gpu_name(gpu)} | {' | '.join(figures)} |"
 
 
 def report(folder):
     with bundled_study(folder) as (study, _):
-        contests = [c for c in study.contests if c.sweep.info.experiment == "peak" and not c.case.labels]
-    gpus = sorted({contest.case.gpu for contest in contests})
-    lines = ["| Work | GPU | CUDA | Triton | Helion |", "|---|---|--:|--:|--:|"]
-    for work, (chosen, figure, combine) in ROWS.items():
-        for gpu in gpus:
-            cases = [c for c in contests if c.case.gpu == gpu and chosen(c.case)]
-            figures = [f"{combine(figure(c.entries[name]) for c in cases):.3f}" for name in LANGUAGES]
-            lines.append(f"| {work if gpu == gpus[0] else ''} | {gpu_name(gpu)} | {' | '.join(figures)} |")
-    return "\n".join(lines)
+        contests = {name: [c for c in study.contests if c.sweep.info.experiment == name] for name in TABLES}
+    return "\n\n".join("\n".join(table(contests[name], *TABLES[name])) for name in TABLES)
 
 
 # Each op's measure, and its figure.

@@ -43,7 +43,8 @@ def assert_in_step(root):
 def test_the_readme_and_the_manuals_table_of_speeds_are_in_step_with_the_bundles(monkeypatch):
     opened = assert_in_step(ROOT)
     monkeypatch.setattr(speed_table, "bundled_study", lambda folder: nullcontext((opened, [])))  # read once
-    assert speed_table.report(ROOT / FOLDER) in (ROOT / "docs/kernels.md").read_text("utf-8")
+    for table in speed_table.report(ROOT / FOLDER).split("\n\n"):
+        assert table in (ROOT / "docs/kernels.md").read_text("utf-8")
     for table in speed_table.transformer_report(ROOT / FOLDER).split("\n\n"):
         assert table in (ROOT / "docs/transformer.md").read_text("utf-8")
 
