@@ -123,6 +123,16 @@ def test_every_cell_of_a_row_covers_the_same_workloads_on_both_gpus():
     assert (count, speedups) == ("1", ["2.00×"] * 3)
 
 
+def test_a_gpu_that_alone_ran_torch_compile_joins_on_the_same_baseline():
+    times, shapes = {"torch": 800.0, "cuda": 400.0}, [(65536, 4096), (65536, 8192), (65536, 16384)]
+    on_h100 = [softmax(times, shape, gpu="h100") for shape in shapes]
+    on_h200 = [softmax(times, shape, gpu="h200") for shape in shapes[1:]]
+    on_h200.append(softmax(times | {"torch_compile": 400.0}, shapes[0], gpu="h200"))
+    (by_gpu,) = Results.of(Study.of([f.sweep(*on_h100, *on_h200)], made.Shelf().read_file)).families.values()
+    assert [len(each.contests) for each in by_gpu.values()] == [3, 3]
+    assert [each.speedups["cuda"].value for each in by_gpu.values()] == pytest.approx([2, 2], rel=0.01)
+
+
 def test_the_language_is_said_to_matter_less_only_where_it_does():
     def abstract(cuda):
         full = softmax(dict.fromkeys(LEVEL, 2000.0) | {"cuda": 2 * cuda}, dtype="fp32")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kernelscope.paper.families import FAMILIES, Family, family_of
-from kernelscope.report.baselines import baseline_of, has_compiled, over_baseline
+from kernelscope.report.baselines import baseline_of, has_compiled, over_baseline, without_compiled
 from kernelscope.report.standings import combined, meetings
 from kernelscope.report.study import Contest, Study, conclusive, grouped, without_small
 from kernelscope.scoring.clocks import Clock
@@ -144,7 +144,10 @@ def _best_runs(contests: list[Contest]) -> dict[str, Contest]:
 def _on_shared_workloads(family: Family, candidates: dict[str, list[Contest]]) -> dict[str, Comparison]:
     """A further GPU joins where it ran at least half of the workloads, and the rest are then left out."""
     first, *others = candidates
-    runs = {gpu: _best_runs(contests) for gpu, contests in candidates.items()}
+    runs = {first: _best_runs(candidates[first])}
+    is_eager = not has_compiled(list(runs[first].values()))  # then the others get that baseline too
+    for gpu in others:
+        runs[gpu] = _best_runs([without_compiled(c) if is_eager else c for c in candidates[gpu]])
     names = [contest.name for contest in conclusive(without_small(runs[first].values()))]
     languages, joined = languages_of(runs[first][names[0]]), [first]
     for gpu in others:

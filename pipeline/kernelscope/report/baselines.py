@@ -1,6 +1,7 @@
 """The baseline of a claim against PyTorch: the faster of eager and compiled, on each workload."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kernelscope.analysis.fast_p import COMPILED
 from kernelscope.records import BASELINE
@@ -27,6 +28,10 @@ def over_baseline(contest: Contest, score: Score, clock: Clock = "device") -> Es
 
 def has_compiled(contests: Sequence[Contest]) -> bool:
     return any(COMPILED in contest.entries for contest in contests)
+
+
+def without_compiled(contest: Contest) -> Contest:
+    return replace(contest, scores=[score for score in contest.scores if score.case.framework != COMPILED])
 
 
 def baseline_mode(contests: Sequence[Contest], clock: Clock = "device") -> str:
