@@ -60,9 +60,10 @@ def inner_products(a: Tensor, b: Tensor, c: Tensor, bias: Tensor | None) -> None
 @helion.kernel
 def copy_tiles(source: Tensor, to: Tensor) -> None:
     for batch, rows, columns in hl.tile(to.size()):
-        exists = (rows.index < source.size(1))[None, :, None] & (columns.index < source.size(2))[
-            None, None, :
-        ]
+        exists = (
+            (rows.index < source.size(1))[None, :, None]
+            & (columns.index < source.size(2))[None, None, :]
+        )  # fmt: skip
         to[batch, rows, columns] = hl.load(source, [batch, rows, columns], extra_mask=exists)
 
 

@@ -59,7 +59,7 @@ def plans(problem: Problem) -> Iterator[Plan]:
     found += [Plan("tiles", tile) for tile in [NARROW, *FOR_SHORT_K * (k <= 512)]]
     found += [plan for tile in FOR_LONG_K for plan in _with_splits(problem, Plan("tiles", tile))]
     found += _with_splits(problem, Plan("tiles", LARGEST))[1:]
-    if layout(problem)[0] == "n" or is_aligned(problem, m):  # Helion moves the last tiles back inside C
+    if layout(problem)[0] == "n" or is_aligned(problem, m):  # the last tiles move back inside C
         found += [Plan("tiles", tile) for tile in WITH_STRIPS if tile.m <= m and tile.n <= n and k >= 256]
     full_waves, rest = divmod(tile_count(problem, LARGEST.m, LARGEST.n), sms)
     if 0 < full_waves < 32 and 0 < rest <= sms // 2:
