@@ -83,9 +83,8 @@ def test_they_are_read_sixteen_bytes_at_a_time():
     ("width", "pieces", "threads"), [(36906, 5, 128), (131072, 8, 256), (148084, 10, 256)]
 )
 def test_cuda_cuts_a_wide_row_into_few_and_full_pieces(width, pieces, threads):
-    config = kernel_of("softmax", "cuda").candidates(Problem((9, width), PRECISIONS["bf16"], CHIPS["h100"]))[
-        0
-    ]
+    problem = Problem((9, width), PRECISIONS["bf16"], CHIPS["h100"])
+    config = kernel_of("softmax", "cuda").candidates(problem)[0]
     assert config == {"team": pieces * threads, "threads": threads, "pack": 8, "packs": 8}
 
 
