@@ -9,7 +9,7 @@ from kernelscope.kernel import Config, Problem, kernel
 from kernelscope.toolchain.cuda import CudaFunction
 
 from .op import ADDMM, BMM, has_contiguous_lines, unbatched
-from .sm90_costs import THIN, fastest
+from .sm90_costs import fastest
 from .sm90_launch import launch
 from .sm90_operands import operands, require_hopper
 from .sm90_tiling import Tiling, snug_tiles
@@ -35,12 +35,11 @@ def tilings(problem: Problem) -> Iterator[Tiling]:
 
 
 def configured(tiling: Tiling) -> Config:
-    """A thin C is walked a row of tiles at a time. Blocks that read one tile of A are then neighbours."""
-    m, n = tiling.sizes
+    """A narrow C is walked a row of tiles at a time. Blocks that read one tile of A are then neighbours."""
     return {
         **{key: getattr(tiling, key) for key in ("tile_m", "tile_n", "swapped", "cluster", "cluster_n")},
         "stages": tiling.most_stages,
-        "band": 1 if n <= min(m, THIN) else BAND_ROWS // tiling.tile_m,
+        "band": 1 if tiling.is_narrow else BAND_ROWS // tiling.tile_m,
         "overlap": tiling.overlaps_stores,
     }
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from kernelscope.kernel import ceil_div
 
-from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, Tiling
+from .sm90_tiling import BOX_COLUMNS, ROW_BYTES, SLAB_ROWS, THIN, Tiling
 from .tiling import is_aligned, soft_max
 
 SM_BYTES_PER_NS, L2_BYTES_PER_NS, DRAM_BYTES_PER_NS = 116.0, 21600.0, 5480.0
@@ -28,7 +28,6 @@ MISALIGNED_STORES, RAGGED_STORES = 1.74, 3.5  # where a tile of C does, and wher
 OVERLAPPED_STORES = 0.438
 # Not fitted:
 SWAPPED_PERCENT = 101  # of a step's time, as on large squares
-THIN = 512  # rows or columns, so few that the large operand comes straight from DRAM
 
 _soft_max = partial(soft_max, sharpness=5)
 
@@ -62,8 +61,8 @@ def _adding_ns(tiling: Tiling) -> float:
 def _step_ns(tiling: Tiling) -> float:
     """A step along K waits for the slowest of its products, its loads and their latency."""
     products = tiling.tile_m // SLAB_ROWS * (tiling.tile_n + WGMMA_START) * PRODUCTS_PER_COLUMN
-    (m, n), (of_a, of_b) = tiling.sizes, _loaded_bytes(tiling)
-    streamed = of_a if n <= min(m, THIN) else of_b if m <= THIN else 0
+    of_a, of_b = _loaded_bytes(tiling)
+    streamed = of_a if tiling.is_narrow else of_b if tiling.sizes[0] <= THIN else 0
     into_sm, from_l2 = tiling.stage_bytes / SM_BYTES_PER_NS, (of_a + of_b) / L2_BYTES_PER_NS
     step = _soft_max(
         products, into_sm, from_l2, streamed / STREAMED_BYTES_PER_NS, LATENCY / tiling.most_stages

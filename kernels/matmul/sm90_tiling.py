@@ -13,6 +13,7 @@ SLAB_ROWS, WARPGROUP = 64, 128
 ROW_BYTES, BARRIER_BYTES = 128, 8
 BOX_COLUMNS = 64  # of an operand in which K is not contiguous
 MOST_STAGES = 16
+THIN = 512  # rows or columns of C, so few that the large operand comes straight from DRAM
 CONSUMERS = {64: 1, 128: 2, 192: 3, 256: 2}  # by the tile's height
 # By the consumers, what each thread can spare for results, in the persistent kernel and in the split one.
 FREE_REGISTERS, SPLIT_FREE_REGISTERS = {1: 192, 2: 192, 3: 128}, {1: 192, 2: 128, 3: 96}
@@ -50,6 +51,12 @@ class Tiling:
         is_tf32, letters = self.problem.precision.name == "tf32", layout(self.problem)
         a, b = is_tf32 or letters[0] == "n", is_tf32 or letters[1] == "t"
         return (b, a) if self.swapped else (a, b)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether C is THIN in its columns, which makes A the large operand."""
+        m, n = self.sizes
+        return n <= min(m, THIN)
 
     @property
     def consumers(self) -> int:

@@ -21,14 +21,16 @@ def layer_norm(
     x: Tensor, weight: Tensor, bias: Tensor | None, y: Tensor, problem: Problem, config: Config
 ) -> None:
     width, centered = len(weight), {"centered": bias is not None}
-    parameters = [weight, weight if bias is None else bias]  # without a bias, the second is not used
+    parameters = [weight] if bias is None else [weight, bias]  # without a bias, the weight stands in for it
     if width % config["pack"]:
-        tables, defines = [empty_table(weight), empty_table(weight)], macros(problem, centered)
+        tables, defines = list(map(empty_table, parameters)), macros(problem, centered)
         grid, pitch = ceil_div(width, 256), tables[0].stride(0)
-        shift(*parameters, *tables, width, pitch, grid=grid, block=256, defines=defines)
+        shift(
+            weight, parameters[-1], tables[0], tables[-1], width, pitch, grid=grid, block=256, defines=defines
+        )
         parameters = tables
     settings = config | centered | {"eps": float_literal(problem.param("eps"))}
-    launch(normalize, x, *parameters, y, problem=problem, config=settings)
+    launch(normalize, x, parameters[0], parameters[-1], y, problem=problem, config=settings)
 
 
 @kernel(RMS_NORM, candidates)

@@ -1,6 +1,7 @@
 // The two numbers that turn logits into probabilities, in a form that can be merged in any order.
 #pragma once
 #include "../common/exponential.cuh"
+#include "../common/rows.cuh"
 
 // Not -inf, so that a share which is wholly masked gives exp(-inf) = 0, and not exp(NaN).
 constexpr float LOWEST = -3.402823466e38f;
@@ -21,8 +22,5 @@ __device__ Normalizer merge_lanes(Normalizer own) {
   float top = own.max;
 #pragma unroll
   for (int mask = LANES / 2; mask > 0; mask /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, mask));
-  float sum = own.sum * exponential(own.max - top);
-#pragma unroll
-  for (int mask = LANES / 2; mask > 0; mask /= 2) sum += __shfl_xor_sync(~0u, sum, mask);
-  return {top, sum};
+  return {top, sum_of_lanes<LANES>(own.sum * exponential(own.max - top))};
 }
