@@ -71,6 +71,23 @@ def test_an_experiment_lists_problems_from_its_own_folder():
         pairs("experiment=study/mine.yaml")
 
 
+@pytest.mark.parametrize(
+    ("overrides", "experiment", "captures", "rounds"),
+    [
+        ("op=level1", "problem_set", False, 3),
+        ("op=level1 ncu=sections timing.max_rounds=9", "problem_set", True, 9),
+        ("op=level1 experiment=default", "default", True, 30),
+        ("op=level1,softmax", "default", True, 30),
+        ("op=level1/1_ReLU.py", "default", True, 30),
+    ],
+)
+def test_a_whole_set_is_swept_briefly_unless_told_otherwise(overrides, experiment, captures, rounds):
+    problem("level1/1_ReLU.py")
+    plan = make_plan(overrides.split())
+    assert (plan.experiment, plan.settings.ncu.enabled) == (experiment, captures)
+    assert {task.rules.timing.max_rounds for task in plan.tasks} == {rounds}
+
+
 def test_listed_problems_are_paired_too():
     for name in "ab":
         problem(f"level1/{name}.py")

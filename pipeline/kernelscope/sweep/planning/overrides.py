@@ -51,6 +51,7 @@ class Overrides:
     settings: list[Override] = field(default_factory=list)
     experiment: str = "default"  # a name, or a file
     notes: list[str] = field(default_factory=list)  # on what was typed, and has no effect or is in doubt
+    names_experiment: bool = False
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> "Overrides":
@@ -69,7 +70,7 @@ class Overrides:
                 parsed.notes.append(f"{key} takes one value, so {key}={seen[key]} has no effect")
                 seen[key] = text
             if key == "experiment":
-                parsed.experiment = unquoted(text)
+                parsed.experiment, parsed.names_experiment = unquoted(text), True
             else:
                 parsed.settings.append(_setting(f"{key}={text}" if key in SINGLE_GROUPS else argument))
         return parsed

@@ -60,6 +60,10 @@ def make_plan(arguments: Sequence[str], gpus: GpusByName | None = None) -> Plan:
     if any(name not in op_files for name in experiment.op):  # it lists problem files or folders
         overrides.axes.setdefault("op", list(experiment.op))
     problems = take_problems(overrides, op_files)
+    are_sets = problems and all(each.is_in_set for each in problems.values()) and not overrides.axes["op"]
+    if are_sets and not overrides.names_experiment:
+        overrides.experiment = "problem_set"
+        experiment = library.compose(overrides, axes={}).experiment
     listed = experiment.op or dict.fromkeys(op for group in experiment.workloads for op in group.op)
     frameworks = overrides.chosen("framework", library.options("framework")) or experiment.framework
     axes = {
