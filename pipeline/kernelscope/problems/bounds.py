@@ -61,8 +61,10 @@ class DerivedBound:
     def __call__(self, reference: Tensor) -> Tensor:
         size = reference.abs().nan_to_num_(0, 0)
         factor = max(OWN_ERROR_MULTIPLE * max(self.own_error, self.sum_error), self.floor)
-        bound = size.mul(factor + self.step).add_(self.underflow)
-        return self._plus_row_scales(bound, size, max(factor, self.row_floor))
+        for rows in self._rows(size):
+            of_rows = self._row_scales(rows).mul_(max(factor, self.row_floor)).add_(self.underflow)
+            torch.add(of_rows, rows, alpha=factor + self.step, out=rows)
+        return size
 
     def note_scale(self, flat: Tensor) -> None:
         """The largest over all draws counts, since a lone sum can be near zero by chance."""
@@ -76,13 +78,16 @@ class DerivedBound:
         """The worst, in units of the scale. It is infinite where only one of them is a number."""
         worst = [0.0]
         for got, exact in zip(self.pieces(flat), self.pieces(reference), strict=True):
-            size = exact.abs().nan_to_num_(0, 0)
-            error = (got - exact).abs_().sub_(size, alpha=self.step).sub_(self.underflow).clamp_(min=0)
-            is_same = (got.isnan() & exact.isnan()) | (got.isinf() & (got == exact.to(flat.dtype).double()))
-            error.masked_fill_(is_same, 0).nan_to_num_(math.inf, math.inf)
-            worst.append(
-                float(error.div_(self._plus_row_scales(size.clone(), size, 1)).nan_to_num_(0, math.inf).max())
-            )
+            size, error = exact.abs(), (got - exact).abs_()
+            if not error.sum().isfinite():  # seldom, and outputs of gigabytes pay for every pass
+                overflowed = got.isinf() & (got == exact.to(flat.dtype).double())
+                error.masked_fill_((got.isnan() & exact.isnan()) | overflowed, 0)
+                error.nan_to_num_(math.inf, math.inf)
+                size.nan_to_num_(0, 0)
+            error.sub_(size * self.step + self.underflow if self.step else self.underflow)
+            for rows in self._rows(size):
+                rows.add_(self._row_scales(rows))
+            worst.append(float(error.div_(size).nan_to_num_(0, math.inf).max()))
         return max(worst)
 
     def pieces(self, flat: Tensor) -> Iterator[Tensor]:
@@ -107,17 +112,19 @@ class DerivedBound:
         is_spread = squared * squared > FEWEST_FOR_L2 * fourth_powers
         return (squared_error / squared) ** 0.5 if is_spread else math.inf
 
-    def _plus_row_scales(self, values: Tensor, size: Tensor, factor: float) -> Tensor:
-        """In place. The last row may be short."""
-        whole = len(size) // self.row_length * self.row_length
-        for part, length in ((slice(whole), self.row_length), (slice(whole, None), len(size) - whole)):
-            if length and len(size[part]):
-                means = self._row_means(size[part].view(-1, length)).clamp_(min=self.least_scale)
-                values[part].view(-1, length).add_(means, alpha=factor)
-        return values
+    def _rows(self, flat: Tensor) -> list[Tensor]:
+        """Views of the whole rows, and of a short last one."""
+        whole = len(flat) // self.row_length * self.row_length
+        parts = flat[:whole].view(-1, self.row_length), flat[None, whole:]
+        return [rows for rows in parts if rows.numel()]
+
+    def _row_scales(self, sizes: Tensor) -> Tensor:
+        return self._row_means(sizes).clamp_(min=self.least_scale)
 
     def _row_means(self, sizes: Tensor) -> Tensor:
-        return sizes.masked_fill(sizes >= self.masked, 0).mean(-1, keepdim=True)
+        if sizes.max() >= self.masked:
+            sizes = sizes.masked_fill(sizes >= self.masked, 0)
+        return sizes.mean(-1, keepdim=True)
 
 
 def row_length(output: TensorSpec) -> int:

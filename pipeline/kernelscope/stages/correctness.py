@@ -155,7 +155,7 @@ def _check_probe(trial: Trial, timed: Bench, probe: Probe) -> None:
         for contender in trial.contenders:
             with trial.first_turn(contender.result, activity, bench, "" if is_large else SKIP_ADVICE):
                 try:
-                    bench.check_all(trial.call(contender, bench))
+                    bench.check_timed(trial.call(contender, bench), every_element=True)
                 except Unsupported as obstacle:
                     contender.result.checks.append(f"skipped {probe.name}: {obstacle}")
                 else:
