@@ -61,8 +61,9 @@ def tiles(problem: Problem, store_pieces: int) -> list[Tile]:
     growth = 0.85 if is_aligned(problem, problem.shape[3]) else 0.6
     if tensor_cores:
         usable.sort(key=lambda tile: waves(problem, tile.m, tile.n) * (tile.m * tile.n) ** growth)
-    else:
-        usable.sort(key=lambda tile: tile_count(problem, tile.m, tile.n) * tile.m * tile.n)
+    else:  # a tall tile loses its lead once its rows need a mask
+        is_masked = {tile: tile.m > tile.n and problem.shape[1] % tile.m > 0 for tile in usable}
+        usable.sort(key=lambda tile: (tile_count(problem, tile.m, tile.n) * tile.m * tile.n, is_masked[tile]))
     if tensor_cores and not usable and problem.shape[2] >= LONG_K // 2:
         tile = HALF_HEIGHT if fills_gpu(problem, 64, 128) and problem.shape[1] > 128 else SMALL_AND_DEEP
         usable = [tile] * fits(problem, tile, store_pieces)

@@ -9,7 +9,7 @@ from functools import partial
 from kernelscope.kernel import Problem, ceil_div
 
 from ..common.product_tile import Tile
-from .hopper_plans import Plan, plans
+from .hopper_plans import HALF_OF_LARGEST, Plan, plans
 from .tiling import soft_max, tile_count
 
 PER_PRODUCT, PER_LOADED_BYTE, LATENCY = 0.000185, 0.00511, 621.0  # within an SM
@@ -28,7 +28,12 @@ _soft_max = partial(soft_max, sharpness=3)
 
 def fastest_plans(problem: Problem) -> list[Plan]:
     """As many as are worth a race, the best first."""
-    return sorted(plans(problem), key=lambda plan: estimated_ns(problem, plan))[:8]
+    ranked = sorted(plans(problem), key=lambda plan: estimated_ns(problem, plan))
+    schedule, tile, _ = ranked[0]
+    # In a few waves, races favour half tiles throughout, which the estimate underrates.
+    if schedule == "halved" and tile_count(problem, tile.m, tile.n) < 3 * problem.target.sm_count:
+        ranked.sort(key=lambda plan: plan != Plan("persistent", HALF_OF_LARGEST))
+    return ranked[:8]
 
 
 def estimated_ns(problem: Problem, plan: Plan) -> float:

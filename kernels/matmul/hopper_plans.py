@@ -13,8 +13,9 @@ from .tiling import can_use_tma, has_wide_pointer_loads, is_aligned, layout, til
 # halved: the same, but in a last wave that would leave half of the SMs idle, two share each tile.
 Schedule = Literal["pointers", "tiles", "persistent", "halved"]
 
-PERSISTENT = [Tile(128, 256, 128, warps=8, stages=3), Tile(128, 128, 128, warps=4, stages=6)]
 LARGEST = Tile(128, 256, 128, warps=8, stages=4)  # halved or split; whole, the persistent one is as good
+HALF_OF_LARGEST = Tile(128, 128, 128, warps=4, stages=6)
+PERSISTENT = [Tile(128, 256, 128, warps=8, stages=3), HALF_OF_LARGEST]
 FOR_LONG_K = [
     Tile(128, 128, 128, warps=8, stages=6),
     Tile(128, 128, 128, warps=4, stages=3),
