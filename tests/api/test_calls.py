@@ -21,6 +21,7 @@ from kernelscope.api import profiling
 from kernelscope.cli import main
 from kernelscope.flags import flags_restored, read_flags
 from kernelscope.output.results import KEYS
+from kernelscope.problems.oracle import Oracle
 
 X = torch.randn(32, 64, generator=torch.Generator().manual_seed(0)).to(DEVICE)
 
@@ -35,6 +36,25 @@ def outcome():
     return compare(
         candidates, torch.relu, {"whole": (X,), "half": lambda: (X[:16],)}, bytes=16384, flops=2048
     )
+
+
+@pytest.mark.parametrize("damage", ["nothing", "input", "expected"])
+def test_a_wrong_candidate_costs_another_fp64_run_only_if_it_did_damage(damage, monkeypatch):
+    expected, expect = [], Oracle.expect
+    monkeypatch.setattr(Oracle, "expect", lambda oracle: expected.append(expect(oracle)) or expected[-1])
+
+    def wrong(x):
+        spoilt = {"nothing": x.clone(), "input": x, "expected": expected[-1]["output"].values}[damage]
+        spoilt[0] += 1
+        return x.abs()
+
+    compare({"right": torch.relu}, torch.relu, (X,), gate="timed_shapes")
+    without_it = len(expected)
+    expected.clear()
+    result = compare({"wrong": wrong, "right": torch.relu}, torch.relu, (X,), gate="timed_shapes")
+    statuses = {row["variant"]: row["status"] for row in result.rows}
+    assert (statuses["wrong"], statuses["right"]) == ("wrong", "ok")
+    assert len(expected) == without_it + (damage != "nothing")
 
 
 def test_rows_are_those_of_the_results_command(outcome):

@@ -108,6 +108,10 @@ class Bench(ABC):
         self._checksums = {buffer: buffer.checksums() for buffer in self._inputs}
         self._sampled_at = random.SystemRandom().random()  # not to be foreseen from the seed
 
+    def repair(self) -> None:
+        """After a call that failed, and may have written anywhere."""
+        self.restore()
+
     def _fill(self) -> None:
         self.op.fill(*self.inputs)
         if self.probe.distort:

@@ -27,7 +27,7 @@ class Comparison:
     shape: Shape
     output: Tensor  # flat: all of it, or a part
     start: int = 0  # of that part
-    tally: bool = False  # also gather the error figures
+    tally: bool = False  # also gather the error figures, which only a right output has
     l2_limit: float = math.inf  # judged only with those figures
     elements: int = 0  # compared so far
     wrong: int = 0
@@ -81,6 +81,8 @@ class Comparison:
             outside = ~special & ~((error <= bound) & (error < math.inf))
             if outside.any():
                 self._note_wrong(offset, output, got, reference, error / bound, outside)
+            if self.wrong:
+                return
             countable = error.isfinite() & reference.isfinite()
             error, reference = error.where(countable, 0), reference.where(countable, 0)
         if self.tally:

@@ -135,6 +135,18 @@ class FunctionBench(Bench):
         else:
             self._screen = self._screen_from(self._on_new_data(self.oracle.run))
         self.oracle.spent.release()
+        self._expected_sums = self._checksums_of_expected()
+
+    def repair(self) -> None:
+        """Most failures damage nothing, and the fp64 run can take seconds."""
+        self._undo_changes()
+        changed = any(buffer.change_since(sums) for buffer, sums in self._checksums.items())
+        strayed = any(buffer.stray_write() for buffer in self._outputs)
+        if changed or strayed or not self._expected or self._checksums_of_expected() != self._expected_sums:
+            self.restore()
+
+    def _checksums_of_expected(self) -> list[list[int]]:
+        return [each.checksums() for each in self._expected.values()]
 
     def _on_new_data(self, run: Callable[[], T]) -> T:
         """A function may refuse what is derived from its example, as a Cholesky factorisation does."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from kernelscope.gate.comparison import Comparison
 from kernelscope.problems.bounds import PIECE, DerivedBound, Tolerance
+from kernelscope.problems.held import as_integers
 
 
 @dataclass
@@ -22,6 +23,10 @@ class Expected:
     doubt_up_to: float = torch.inf  # times the bound
     doubt_up_to_mean: float = torch.inf  # of the error, relative to the mean size
     exact: Tensor | None = None  # the fp64 run of an unsteady function, which a kernel may match instead
+
+    def checksums(self) -> list[int]:
+        held = (x for x in (self.values, self.slack, self.exact) if x is not None)
+        return [int(bits.sum(dtype=bits.dtype)) for bits in map(as_integers, held)]
 
     def doubt_about(self, comparison: Comparison) -> str | None:
         if not self.doubt or comparison.worst[0] > self.doubt_up_to:

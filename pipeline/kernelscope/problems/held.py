@@ -102,7 +102,13 @@ def attributes_restored(root: object) -> Iterator[None]:
 
 def is_identical(one: Tensor, other: Tensor) -> bool:
     """Bit for bit, so that a NaN equals itself."""
-    as_integers = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(one.itemsize)
     if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
         return False
-    return torch.equal(*(x.detach().view(as_integers or x.dtype) for x in (one, other)))
+    return torch.equal(as_integers(one), as_integers(other))
+
+
+def as_integers(x: Tensor) -> Tensor:
+    """The same bits."""
+    return x.detach().view(
+        {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(x.itemsize, x.dtype)
+    )

@@ -54,7 +54,8 @@ def _candidates(tensors: Sequence[Tensor], pieces: int, largest: torch.Size) -> 
     lead = max(tensors, key=Tensor.numel)
     # A leading dimension may have been merged with the next.
     dims = [dim for dim, size in enumerate(lead.shape) if size in largest or lead.shape[:dim].numel() == 1]
-    for dim in sorted(dims, key=lambda dim: -min(lead.shape[dim], pieces)):
+    # The first that is nearly long enough: a batch seldom fails, and each trial shape may plan a convolution.
+    for dim in sorted(dims, key=lambda dim: -min(lead.shape[dim], pieces // 2)):
         size = lead.shape[dim]
         fitting = [x.ndim > dim and x.shape[dim] == size for x in tensors]
         choices = [

@@ -13,6 +13,7 @@ from kernelscope.problems.splitting import Outputs, Run, Split, find_split
 from kernelscope.problems.widening import Widening
 
 MOST_WHOLE_ELEMENTS = 1 << 25  # in one tensor of a run that is not split
+MOST_PIECES = 16  # more would save little memory, and each takes the host milliseconds
 
 
 class WideRun:
@@ -64,7 +65,7 @@ class WideRun:
     def _split(self) -> Split | None:
         if not (self._is_large and self.problem.inputs):
             return None
-        pieces = -(-4 * self._largest.numel() // MOST_WHOLE_ELEMENTS)
+        pieces = min(MOST_PIECES, -(-4 * self._largest.numel() // MOST_WHOLE_ELEMENTS))
         return find_split(self._in(torch.float64, whole=False), self._fresh_inputs(), pieces, self._largest)
 
     def _in(self, wide: torch.dtype, whole: bool) -> Run:

@@ -75,7 +75,7 @@ class Trial:
             self._fail([result], self.watcher.judge(error, result), doing)
         if bench and result.status not in ("ok", "compiled") and self.contenders:
             self.announce("while restoring the inputs")
-            bench.restore()
+            bench.repair()
 
     @contextmanager
     def first_turn(self, result: Result, activity: str, bench: Bench, advice: str = "") -> Iterator[None]:
