@@ -3,4 +3,6 @@
 defaults:
   - override /ncu: none
 experiment:
-  max_rounds: 3
+  passes: 3
+  max_rounds: 7
+  noise_target: 0.01  # of the time on the device; fast_p goes by the wall clock, which has its own

@@ -74,7 +74,7 @@ def test_an_experiment_lists_problems_from_its_own_folder():
 @pytest.mark.parametrize(
     ("overrides", "experiment", "captures", "rounds"),
     [
-        ("op=level1", "problem_set", False, 3),
+        ("op=level1", "problem_set", False, 7),
         ("op=level1 ncu=sections timing.max_rounds=9", "problem_set", True, 9),
         ("op=level1 experiment=default", "default", True, 30),
         ("op=level1,softmax", "default", True, 30),

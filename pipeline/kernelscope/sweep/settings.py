@@ -74,7 +74,9 @@ class Experiment(Strict, frozen=True):
     framework: tuple[str, ...] = ("torch", "cuda", "triton", "helion")
     timing: tuple[str, ...] = ("cold",)
     kernel: tuple[str, ...] = ()  # as for `kernel=`, from the experiment's own folder
-    max_rounds: Count | None = None  # this and the next are read by conf/timing/cold.yaml
+    passes: Count | None = None  # this and the rest are read by conf/timing/cold.yaml
+    max_rounds: Count | None = None
+    noise_target: Positive | None = None
     time_cap_s: Positive | None = None
 
 
