@@ -120,12 +120,16 @@ def with_descriptors(
         programs = min(count, problem.target.sm_count)
         pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
     wide, narrow = tile_n - tile.strip, tile_n // 2 if schedule == "halved" else tile.strip
-    piece = tile.strip or tile_n // pieces
+
+    def stored(width: int) -> TensorDescriptor | Tensor:
+        return described(Operand(c, False), tile_m, width) if c_by_tma else c
+
     matmul_tma[(programs,)](
         described(left, tile_m, tile_k),
         described(right, tile_k, wide),
         described(right, tile_k, narrow) if narrow else None,
-        described(Operand(c, False), tile_m, piece) if c_by_tma else c,
+        stored(wide // pieces),
+        stored(tile.strip) if tile.strip else None,  # each store waits for the last, so the rest goes as one
         *(bias, m, k, n, count),
         TRANSPOSED=(left.transposed, right.transposed),
         **config,
