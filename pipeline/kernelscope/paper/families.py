@@ -40,11 +40,11 @@ def _is_elementwise(contest: Contest) -> bool:
     return is_flat or op in ("rope", "scale_rows", "swiglu", "swiglu_backward")
 
 
-VECTOR_ADD = Family("vector add", _ops("vector_add"))
-ELEMENTWISE = Family("other elementwise ops", _is_elementwise)
+VECTOR_ADD = Family("vector add", _ops("vector_add"), is_highlight=False)
+ELEMENTWISE = Family("elementwise functions", _is_elementwise)
 SOFTMAX = Family("softmax", _ops("softmax", "softmax_backward"))
 HALF_GEMM = Family("16-bit GEMM", _gemm(*HALF))
-LLM = Family("inference GEMM", _layers_of("llm"))
+LLM = Family("inference GEMM", _layers_of("llm"), is_highlight=False)
 TRAINING = Family("training GEMM", _layers_of("models"))
 RAGGED = Family("ragged GEMM", _gemm(*HALF, ragged=True))
 ATTENTION = Family("16-bit attention", _ops("attention", dtypes=HALF))
@@ -59,7 +59,7 @@ FAMILIES = (
     Family("dropout", _ops("dropout"), is_highlight=False),
     Family("max pooling", _ops("max_pool2d"), is_highlight=False),
     Family("fp32 GEMM", _gemm("fp32")),
-    Family("TF32 GEMM", _gemm("tf32")),
+    Family("TF32 GEMM", _gemm("tf32"), is_highlight=False),
     HALF_GEMM,
     LLM,
     TRAINING,

@@ -32,6 +32,7 @@ def figure(results: Results) -> Figure:
 
 def table(results: Results) -> Table:
     shown = [comparison for family, comparison in results.leading.items() if family.is_highlight]
+    shown = shown or list(results.leading.values())
     compiled = any(has_compiled(comparison.contests) for comparison in shown)
     rows: list[Row] = [
         [
