@@ -57,6 +57,20 @@ def test_a_wrong_candidate_costs_another_fp64_run_only_if_it_did_damage(damage, 
     assert len(expected) == without_it + (damage != "nothing")
 
 
+def test_a_candidate_may_take_its_last_output_back_as_cuda_graphs_do():
+    outputs = []
+
+    def replayed(x):
+        while outputs:
+            storage = outputs.pop().untyped_storage()
+            torch._C._set_storage_data_ptr_access_error_msg(storage._cdata, "overwritten by a later run")
+        outputs.append(torch.relu(x))
+        return outputs[0]
+
+    result = compare({"replayed": replayed, "other": torch.relu}, torch.relu, (X,))
+    assert {row["status"] for row in result.rows} == {"ok"}
+
+
 def test_rows_are_those_of_the_results_command(outcome):
     assert not outcome.ok
     assert [(row["labels"], row["variant"], row["status"]) for row in outcome.rows] == [

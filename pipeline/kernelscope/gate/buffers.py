@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -101,5 +102,6 @@ class SpentOutputs:
         for key, storage in list(self._storages.items()):
             if torch._C._storage_Use_Count(storage._cdata) == 1:
                 if storage.resizable():  # otherwise it only borrows its memory, as from NumPy
-                    torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).fill_(POISON)
+                    with suppress(RuntimeError):  # torch.compile's CUDA graphs take their outputs back
+                        torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).fill_(POISON)
                 del self._storages[key]
