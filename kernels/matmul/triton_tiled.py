@@ -113,23 +113,19 @@ def with_descriptors(
     tile_m, tile_n, tile_k, splits = config["TILE_M"], config["TILE_N"], config["TILE_K"], config["SPLITS"]
     tile = Tile(tile_m, tile_n, tile_k * problem.itemsize, config["num_warps"], config["num_stages"])
     left, right = aligned_operands(a, b, problem, copy)
-    count, c_by_tma = tile_count(problem, tile_m, tile_n) * splits, splits == 1 and is_aligned(problem, n)
+    count = tile_count(problem, tile_m, tile_n) * splits
+    c_by_tma = splits == 1 and is_aligned(problem, n) and not tile.strip  # pointers store a strip faster
     if schedule == "tiles":  # its results leave through the stages' shared memory
         programs, pieces = count, 1
     else:
         programs = min(count, problem.target.sm_count)
         pieces = next((pieces for pieces in STORE_PIECES if fits(problem, tile, pieces)), max(STORE_PIECES))
     wide, narrow = tile_n - tile.strip, tile_n // 2 if schedule == "halved" else tile.strip
-
-    def stored(width: int) -> TensorDescriptor | Tensor:
-        return described(Operand(c, False), tile_m, width) if c_by_tma else c
-
     matmul_tma[(programs,)](
         described(left, tile_m, tile_k),
         described(right, tile_k, wide),
         described(right, tile_k, narrow) if narrow else None,
-        stored(wide // pieces),
-        stored(tile.strip) if tile.strip else None,  # each store waits for the last, so the rest goes as one
+        described(Operand(c, False), tile_m, tile_n // pieces) if c_by_tma else c,
         *(bias, m, k, n, count),
         TRANSPOSED=(left.transposed, right.transposed),
         **config,

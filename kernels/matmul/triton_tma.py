@@ -63,8 +63,7 @@ def store_tile(
 @triton.jit
 def multiply_tile(
     a: tl.tensor_descriptor, b: tl.tensor_descriptor, narrow_b: tl.tensor_descriptor, c: tl.tensor_descriptor,
-    strip_c: tl.tensor_descriptor, bias: tl.tensor, corner: tl.tuple, split: tl.tensor,
-    m: tl.tensor, k: tl.tensor, n: tl.tensor,
+    bias: tl.tensor, corner: tl.tuple, split: tl.tensor, m: tl.tensor, k: tl.tensor, n: tl.tensor,
     TILE: tl.constexpr, SPLITS: tl.constexpr, TRANSPOSED: tl.constexpr,
 ) -> None:  # fmt: skip
     """SPLITS programs take turns along K. A tile whose width is no power of two ends in a narrow strip."""
@@ -90,14 +89,14 @@ def multiply_tile(
 
     store_tile(c, bias, (batch, top, left), split, m, n, total, SPLITS)
     if STRIP:
-        store_tile(strip_c, bias, (batch, top, left + WIDE), split, m, n, strip, SPLITS)
+        store_tile(c, bias, (batch, top, left + WIDE), split, m, n, strip, SPLITS)
 
 
 @triton.jit(do_not_specialize=["m", "k", "count"])  # so that one build serves any number of tokens
 def matmul_tma(
-    a: tl.tensor_descriptor, b: tl.tensor_descriptor, narrow_b: tl.tensor_descriptor, c: tl.tensor_descriptor,
-    strip_c: tl.tensor_descriptor, bias: tl.tensor, m: tl.tensor, k: tl.tensor, n: tl.tensor,
-    count: tl.tensor, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
+    a: tl.tensor_descriptor, b: tl.tensor_descriptor, narrow_b: tl.tensor_descriptor,
+    c: tl.tensor_descriptor, bias: tl.tensor, m: tl.tensor, k: tl.tensor, n: tl.tensor, count: tl.tensor,
+    TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K: tl.constexpr, SPLITS: tl.constexpr,
     TRANSPOSED: tl.constexpr, SCHEDULE: tl.constexpr,
 ) -> None:  # fmt: skip
     """`count` is that of the tiles times their splits. `narrow_b` loads a strip, or half a tile."""
@@ -106,14 +105,14 @@ def matmul_tma(
     program, programs = tl.program_id(0), tl.num_programs(0)
     if SCHEDULE == "tiles":
         corner, split = locate(program // SPLITS, m, n, TILE_M, TILE_N), program % SPLITS
-        multiply_tile(a, b, narrow_b, c, strip_c, bias, corner, split, m, k, n, TILE, SPLITS, TRANSPOSED)
+        multiply_tile(a, b, narrow_b, c, bias, corner, split, m, k, n, TILE, SPLITS, TRANSPOSED)
     else:
         whole = count // programs * programs if SCHEDULE == "halved" else count
         # Flattening lets the next tile's loads overlap this tile's stores.
         for work in tl.range(program, whole, programs, flatten=True):
             corner, split = locate(work // SPLITS, m, n, TILE_M, TILE_N), work % SPLITS
-            multiply_tile(a, b, narrow_b, c, strip_c, bias, corner, split, m, k, n, TILE, SPLITS, TRANSPOSED)
+            multiply_tile(a, b, narrow_b, c, bias, corner, split, m, k, n, TILE, SPLITS, TRANSPOSED)
         if SCHEDULE == "halved" and program < 2 * (count - whole):
             batch, top, left = locate(whole + program // 2, m, n, TILE_M, TILE_N)
             half = batch, top, left + program % 2 * (TILE_N // 2)
-            multiply_tile(a, narrow_b, None, c, None, bias, half, 0, m, k, n, HALF, 1, TRANSPOSED)
+            multiply_tile(a, narrow_b, None, c, bias, half, 0, m, k, n, HALF, 1, TRANSPOSED)
