@@ -14,7 +14,7 @@ from .hopper_costs import fastest_plans
 from .hopper_plans import FEW_ROWS, Plan, has_plans
 from .op import ADDMM, BMM, has_contiguous_lines, is_transposed, unbatched
 from .operands import aligned, aligned_operands
-from .split_helion import multiply_in_splits, row_tiling
+from .split_helion import multiply_in_splits, row_tiling, with_fewer_splits
 from .strips_helion import multiply_with_strips
 from .tiling import tile_count
 
@@ -95,7 +95,8 @@ def candidates(problem: Problem) -> list[Config]:
         return config(plan.tile) | (style(plan.tile) if plan.schedule == "persistent" else IN_BANDS | BY_TMA)
 
     if has_plans(problem):
-        return [planned(plan) for plan in fastest_plans(problem) if plan.schedule != "halved"]
+        plans = with_fewer_splits(problem, fastest_plans(problem))
+        return [planned(plan) for plan in plans if plan.schedule != "halved"]
     # A large tile of tf32 results fits only in the place of the stages, which rules out a persistent kernel.
     # It still wins, given a fourth stage.
     whole = tiles(problem, store_pieces=4 if problem.precision.name == "tf32" else 1)

@@ -5,8 +5,26 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from kernelscope.kernel import Config, ceil_div
+from kernelscope.kernel import Config, Problem, ceil_div
 from kernelscope.toolchain.helion import run
+
+from ..common.product_tile import Tile
+from .block_tiles import LONG_K
+from .hopper_plans import Plan
+from .tiling import tile_count
+
+FOR_ONE_ROW = Tile(16, 32, 512, warps=4, stages=4)
+
+
+def with_fewer_splits(problem: Problem, plans: list[Plan]) -> list[Plan]:
+    """The plans, in Helion's order. For a few rows, narrower tiles fill the GPU at less cost than splits."""
+    (schedule, tile, splits), (_, m, k, _), sms = plans[0], problem.shape, problem.target.sm_count
+    if schedule != "pointers":
+        return plans
+    if m == 1 and k >= LONG_K and 0.75 * sms < tile_count(problem, FOR_ONE_ROW.m, FOR_ONE_ROW.n) <= sms:
+        return [Plan(schedule, FOR_ONE_ROW), *plans]
+    narrower = Plan(schedule, tile._replace(n=tile.n // 2), splits // 2)
+    return sorted(plans, key=lambda plan: splits % 2 == 1 or plan != narrower)
 
 
 @helion.kernel(dot_precision="tf32")
@@ -60,7 +78,9 @@ def multiply_in_splits(
     shares, is_direct = ceil_div(k, length), length >= k and bias is None
     sums = c[None] if is_direct else c.new_empty((shares, *c.shape), dtype=torch.float32)
     rows, results = a, sums
-    if c.size(1) == 1 and not a.is_cpu:  # Helion 1.5 pads a single row slowly, so it is computed twice
+    has_long_steps = tile_k * a.itemsize >= FOR_ONE_ROW.k_bytes and "indexing" not in config
+    # Helion 1.5 pads a single row slowly. Unless long steps hide that, the row is computed twice.
+    if c.size(1) == 1 and not (has_long_steps or a.is_cpu):
         rows, results = a.expand(-1, *((k, 2) if transposed[0] else (2, k))), sums.expand(-1, -1, 2, -1)
     tiling = row_tiling(results.size(2), config, transposed[0])
     run(multiply_shares, settings, rows, b, results, length, *transposed, *tiling)

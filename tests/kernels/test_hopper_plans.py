@@ -84,6 +84,27 @@ def test_helion_moves_a_last_tile_and_doubles_a_single_row(shape, is_split):
 
 @needs_hopper
 @pytest.mark.usefixtures("helions_own_code")
+def test_helion_streams_a_weight_past_a_single_row_in_long_steps():
+    is_wanted = lambda config: config["block_sizes"] == [16, 32, 256] and config["splits"] == 1
+    assert_multiplies(helion_tiled, (1, 1, 1040, 112), is_wanted, sm_count=4)
+
+
+@pytest.mark.parametrize(
+    ("module", "dtype", "shape", "settings"),
+    [
+        (triton_tiled, "fp32", (48, 12000, 1536, 1536), {"TILE_M": 64, "TILE_N": 128}),
+        (triton_tiled, "fp32", (1, 4096, 4096, 4096), {"TILE_M": 128, "TILE_N": 64}),
+        (triton_tiled, "fp16", (1, 512, 4096, 11008), {"TILE_N": 128, "SCHEDULE": "persistent"}),
+        (helion_tiled, "fp16", (1, 1, 11008, 4096), {"block_sizes": [16, 32, 256], "splits": 1}),
+        (helion_tiled, "fp16", (1, 16, 11008, 4096), {"block_sizes": [16, 64, 128], "splits": 2}),
+    ],
+)
+def test_the_defaults_keep_what_won_against_the_estimate(module, dtype, shape, settings):
+    assert module.candidates(Problem(shape, PRECISIONS[dtype], H100))[0].items() >= settings.items()
+
+
+@needs_hopper
+@pytest.mark.usefixtures("helions_own_code")
 @pytest.mark.parametrize("module", [triton_tiled, helion_tiled])
 def test_a_tile_may_end_in_a_strip(module):
     is_wanted = lambda config: "strip" in config or config.get("TILE_N", 1).bit_count() > 1
