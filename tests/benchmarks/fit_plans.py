@@ -5,7 +5,7 @@ python tests/benchmarks/fit_plans.py cuda|triton [--fit]
 Each line of that file has the microseconds of one bf16 product on one GPU, under cuBLAS and under the
 likelier of CUDA's tilings and Triton's plans, which are named by their fields. docs/kernels.md says how a
 race is timed. The products are those that model_shapes.py draws with each seed, those of experiment=llm, and
-those of experiment=peak with smaller batches. The H100's are of Triton's kernels without batches and bias.
+those of experiment=peak with smaller batches. On the H100, Triton's kernels had no batches and no bias.
 """
 
 import json

@@ -122,9 +122,9 @@ def test_any_shape_has_a_configuration_that_fits(sizes, layout):
         assert tile.stages * tile.stage_bytes < H100.shared_memory_bytes
 
 
-@pytest.mark.parametrize(("language", "races", "share"), [("cuda", 93, 0.98), ("triton", 186, 0.99)])
-def test_on_recorded_races_that_it_was_not_fitted_to_the_estimate_picks_well(language, races, share):
+@pytest.mark.parametrize(("language", "share"), [("cuda", 0.98), ("triton", 0.99)])
+def test_on_recorded_races_that_it_was_not_fitted_to_the_estimate_picks_well(language, share):
     fitting = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "fit_plans.py")
     shares = fitting["shares_of_best"](language, fitting["HELD_OUT"])
-    assert len(shares) >= races
+    assert len(shares) >= 186
     assert round(geometric_mean(shares), 2) == share  # as docs/kernels.md has it
