@@ -237,6 +237,13 @@ def test_a_users_failure_comes_before_their_speed():
     assert made.compose(f.sweep(f.workload({"torch": 500.0, "cuda": 400.0}))).opening is None
 
 
+def test_a_flag_is_not_put_down_to_the_workload_that_failed():
+    flagged = own_kernel((400.0, 410.0))
+    flagged.results[-1].flags.append(r.WEAK)
+    text = made.text_of(f.sweep(flagged, own_kernel("wrong", dtype="bf16")))
+    assert f"It was flagged on 1 workload: {r.WEAK}" in text
+
+
 def many_ops():
     profiled = made.measured("softmax", "fp16", (1 << 28,), frameworks=("torch", "cuda"))
     plain = [

@@ -242,3 +242,8 @@ def test_the_shape_that_spoils_a_mean_is_named():
     ]
     assert "The lowest ratio is 0.25×, for CUDA on 2 fp16." in text_of(f.sweep(*workloads))
     assert "lowest ratio" not in text_of(f.sweep(workloads[0]))
+
+
+def test_a_sentence_starts_with_a_capital_unless_a_name_forbids_it():
+    parts = "the user kernel leads.", None, "torch.compile follows."
+    assert words.sentences(*parts) == "The user kernel leads. torch.compile follows."

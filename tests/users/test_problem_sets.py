@@ -140,6 +140,16 @@ def test_both_verdicts_and_the_score():
     assert score["only_pytorch"] == ["coarse fp32", "copies fp32", "right fp32"]
 
 
+def test_the_score_names_the_problems_that_a_constant_solves():
+    for name, body in {"relu": "x.relu()", "zero": "x - x"}.items():
+        problem(f"level1/{name}.py", body)
+        solution(f"zeros/{name}.py", "torch.zeros_like(x)")
+    results = measure_cases("op=level1", "kernel=zeros", *QUICK)
+    workloads = [factories.r.Workload(results=results[at : at + 2], measured_at=1) for at in (0, 2)]
+    (score,) = map(score_object, solution_sets([factories.sweep(*workloads)]))
+    assert (score["fast_p"]["0"], score["weak"]) == (0.5, ["zero fp32"])
+
+
 def test_a_solutions_weights_are_matched_to_the_models():
     problem("p.py", "self.b(self.a(x)) * 2", "self.a, self.b = nn.Linear(16, 16, False), nn.Linear(16, 4)")
     new = "nn.Parameter(torch.randn({}))".format

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelscope.analysis.latest import in_time_order
-from kernelscope.records import BASELINE, NEVER_LAUNCHED, USER, Case, Result, Sweep, digest
+from kernelscope.records import BASELINE, NEVER_LAUNCHED, USER, WEAK, Case, Result, Sweep, digest
 from kernelscope.scoring.clocks import Clock, ranking_clock, samples_by
 from kernelscope.scoring.names import workload_title
 from kernelscope.scoring.scores import Score
@@ -70,6 +70,10 @@ class Attempt:
         if not (result and (check := result.suite_check)) or check.passed == (result.status == "ok"):
             return None
         return (result.reason if check.passed else check.reason) or ""
+
+    @property
+    def passed_a_weak_problem(self) -> bool:
+        return bool((result := self.result) and result.status == "ok" and WEAK in result.flags)
 
     @property
     def only_calls_pytorch(self) -> bool:

@@ -38,6 +38,7 @@ def score_object(solutions: SolutionSet) -> dict[str, Any]:
         "statuses": dict(Counter(each.result.status if each.result else "not measured" for each in attempts)),
         "disagreements": disagreements,
         "only_pytorch": [each.problem for each in attempts if each.only_calls_pytorch],
+        "weak": [each.problem for each in attempts if each.passed_a_weak_problem],
         "untimed": [each.problem for each, (is_right, speedup) in judged if is_right and speedup is None],
     }
 
@@ -80,5 +81,7 @@ def _remarks(score: dict[str, Any]) -> Iterator[str]:
         yield f"{name}: the verdicts differ on {each['problem']}: {verdicts}: {each['reason']}"
     if score["only_pytorch"]:
         yield f"{name}: only calls PyTorch: {', '.join(score['only_pytorch'])}"
+    if score["weak"]:
+        yield f"{name}: passed where the output barely moves with the input: {', '.join(score['weak'])}"
     if score["untimed"]:
         yield f"{name}: right but not timed, so in fast_0 alone: {', '.join(score['untimed'])}"

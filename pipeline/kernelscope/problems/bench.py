@@ -19,10 +19,10 @@ from kernelscope.problems.expected import Expected
 from kernelscope.problems.function import FunctionProblem, Runner, floats_as_tensors
 from kernelscope.problems.oracle import Oracle
 from kernelscope.problems.variation import is_real
+from kernelscope.records import WEAK
 from kernelscope.signature import Signature
 from kernelscope.toolchain.substitution import substituted
 
-WEAK = "the reference's output barely moves with its input, so a constant would pass"
 FIXED = (
     "the example has no floats to vary, so a remembered answer would pass; draw the inputs with a function"
 )

@@ -1,6 +1,7 @@
 """Numbers and lists as a reader expects them. What was not measured is a dash, never 0."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -105,4 +106,5 @@ def clipped(text: str, most: int) -> str:
 
 
 def sentences(*parts: str | None) -> str:
-    return " ".join(filter(None, parts))
+    """One may start with a name such as “the user kernel”. Other names keep their case."""
+    return " ".join(re.sub("^the ", "The ", part) for part in parts if part)

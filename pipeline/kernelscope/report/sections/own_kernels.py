@@ -78,7 +78,9 @@ def _correctness(runs: list[Run]) -> str:
     # Flags differ in their figures, so one stands for all that start with the same words.
     kinds = grouped((flag for score in scores for flag in score.flags), lambda flag: tuple(flag.split()[:2]))
     flags = "; ".join(alike[0] for alike in kinds.values())
-    flagged = f"It was flagged: {words.clipped(flags, MOST_REASON_CHARACTERS)}." if flags else None
+    count = sum(bool(score.flags) for score in scores)
+    where = f" on {words.counted(count, 'workload')}" * (len(runs) > 1)
+    flagged = f"It was flagged{where}: {words.clipped(flags, MOST_REASON_CHARACTERS)}." if flags else None
     if len(passed) == len(scores):
         scope = f"all {len(runs):,} workloads" if len(runs) > 1 else runs[0][0].name
         used = max((s.result.accuracy.bound_used for s in passed if s.result.accuracy), default=0)

@@ -26,7 +26,7 @@ def section(study: Study) -> Section:
         shown = f", for the first {MOST_LINES} sets" * (len(group) > MOST_LINES)
         caption = f"fast_p against eager PyTorch, {where}{shown}.{caveat}"
         blocks += [_shares(group, where + "." + caveat), Figure(caption, fast_p_chart(group[:MOST_LINES]))]
-        blocks += [_disagreements(group, where), *map(_only_pytorch, group)]
+        blocks += [_disagreements(group, where), *map(_caveats, group)]
     return Section("Problem sets", blocks)
 
 
@@ -68,8 +68,18 @@ def _disagreements(sets: list[SolutionSet], where: str) -> Table:
     return Table(caption, columns, rows[:MOST_DISAGREEMENTS], compact=True, dense=True)
 
 
-def _only_pytorch(solutions: SolutionSet) -> str | None:
-    if not (names := [each.case.op for each in solutions.attempts if each.only_calls_pytorch]):
-        return None
-    share = f"{len(names)} of {words.counted(len(solutions.attempts), 'problem')}"
-    return f"{solutions.name} only calls PyTorch on {share}: {words.listing(names)}."
+def _caveats(solutions: SolutionSet) -> str | None:
+    attempts = solutions.attempts
+    caveats = {
+        "only calls PyTorch on": [each.case.op for each in attempts if each.only_calls_pytorch],
+        "passed where the output barely moves with the input, on": [
+            each.case.op for each in attempts if each.passed_a_weak_problem
+        ],
+    }
+    total = words.counted(len(attempts), "problem")
+    parts = [
+        f"{solutions.name} {caveat} {len(names)} of {total}: {words.listing(names)}."
+        for caveat, names in caveats.items()
+        if names
+    ]
+    return words.sentences(*parts) or None
