@@ -19,6 +19,7 @@ from kernelscope.commands import checkup
 from kernelscope.devices import discovery
 from kernelscope.devices.cpu import Cpu, HostStopwatch
 from kernelscope.errors import NoRecords
+from kernelscope.stages import timing
 from kernelscope.storage.journal import Journal
 from kernelscope.sweep import lane
 from kernelscope.sweep.planning import make_plan
@@ -176,3 +177,12 @@ def test_code_that_cannot_be_disassembled_keeps_the_facts_that_are_known(lacking
     assert (facts.tensor_cores, facts.tma, facts.widest_load_bytes) == (True, False, None)
     assert bool(facts.registers) == (lacking == "NVDISASM")
     assert "No nvdisasm here knows sm_120" in sass(binary)
+
+
+@pytest.mark.parametrize(("passes", "samples"), [(7, 9), (3, 6), (2, 6), (1, 3)])
+def test_long_calls_keep_enough_wall_samples_for_an_interval(passes, samples, monkeypatch):
+    monkeypatch.setattr(timing, "WALL_S", 0)
+    overrides = ["op=vector_add", "dtype=fp32", "framework=torch", *SMALL, f"timing.passes={passes}"]
+    (task,) = make_plan(overrides, {"t4": [GPU]}).tasks
+    (result,) = jobs.measure(Traced(), ignore, task).results
+    assert sum(map(len, result.timing.wall_rounds_us)) == samples

@@ -23,6 +23,7 @@ LAUNCHES, LAUNCHING_S = 15, 0.1  # at most, for the launch overhead
 WALL_NOISE_TARGET = 0.005  # the host jitters more than the device
 HOST_MATTERS_S = 0.02  # in a longer call, cold caches on the host hardly show
 WALL_S = 0.5  # once the wall clock has its least number of rounds, it takes no more after this long
+LEAST_WALL_PASSES = 2  # three such rounds are the fewest samples that give an interval
 Stop = Literal["noise_target", "time_cap", "round_count"]
 Rounds = dict[Contender, list[list[float]]]
 
@@ -82,7 +83,7 @@ class Timer:
         end, decoy = time.monotonic() + WALL_S, self._decoy(calls_s)
         # Long calls get half as many passes, since the host's jitter is a small part of them.
         affordable = int(WALL_S / self.config.min_rounds / max(2 * sum(calls_s), 1e-9))
-        passes = min(device_passes, max(1, device_passes // 2, affordable))
+        passes = min(device_passes, max(LEAST_WALL_PASSES, device_passes // 2, affordable))
         for done in range(1, self.config.max_rounds + 1):
             if not self.trial.contenders or (samples := self.mode.wall_round(passes, decoy)) is None:
                 return
