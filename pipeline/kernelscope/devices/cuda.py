@@ -58,7 +58,8 @@ class Cuda(Backend):
         if torch.cuda.memory_allocated() > 1 << 28:
             gc.collect()  # slow, so only when a traceback seems to be holding tensors
         torch.cuda.empty_cache()
-        torch.cuda.current_blas_handle()  # made later, its workspace would pin a freed block of gigabytes
+        with suppress(RuntimeError):  # a GPU too full for this must still say what is free
+            torch.cuda.current_blas_handle()  # made later, its workspace would pin a freed block of gigabytes
         return torch.cuda.mem_get_info()[0]
 
     def stopwatch(self) -> AbstractContextManager[Stopwatch]:

@@ -109,6 +109,5 @@ def is_identical(one: Tensor, other: Tensor) -> bool:
 
 def as_integers(x: Tensor) -> Tensor:
     """The same bits."""
-    return x.detach().view(
-        {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(x.itemsize, x.dtype)
-    )
+    by_itemsize = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    return x.detach().view(by_itemsize.get(x.itemsize, x.dtype))
