@@ -6,6 +6,9 @@ from bdb import BdbQuit
 
 BAD_USAGE = 2  # the exit status
 
+# A flag, which the gate raises and the scores read.
+WEAK = "the reference's output barely moves with its input, so a constant would pass"
+
 
 class UsageError(Exception):
     """Bad usage or an unreadable file: exit status 2."""

@@ -15,7 +15,6 @@ BASELINE = "torch"  # a framework
 USER = "user"  # the framework of every kernel that is not built in
 CPU = "cpu"  # in place of a GPU's name
 NEVER_LAUNCHED = "it never launched a kernel that it defines"  # the start of a flag
-WEAK = "the reference's output barely moves with its input, so a constant would pass"  # a flag
 RANGE_PREFIX = "kernelscope-"  # of the NVTX range around a profiled call
 
 Status = Literal["ok", "wrong", "error", "timeout", "out_of_memory", "unsupported", "compiled"]

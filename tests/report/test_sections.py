@@ -239,9 +239,9 @@ def test_a_users_failure_comes_before_their_speed():
 
 def test_a_flag_is_not_put_down_to_the_workload_that_failed():
     flagged = own_kernel((400.0, 410.0))
-    flagged.results[-1].flags.append(r.WEAK)
+    flagged.results[-1].flags.append("it is odd")
     text = made.text_of(f.sweep(flagged, own_kernel("wrong", dtype="bf16")))
-    assert f"It was flagged on 1 workload: {r.WEAK}" in text
+    assert "It was flagged on 1 workload: it is odd." in text
 
 
 def many_ops():

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelscope.analysis.latest import in_time_order
-from kernelscope.records import BASELINE, NEVER_LAUNCHED, USER, WEAK, Case, Result, Sweep, digest
+from kernelscope.errors import WEAK
+from kernelscope.records import BASELINE, NEVER_LAUNCHED, USER, Case, Result, Sweep, digest
 from kernelscope.scoring.clocks import Clock, ranking_clock, samples_by
 from kernelscope.scoring.names import workload_title
 from kernelscope.scoring.scores import Score

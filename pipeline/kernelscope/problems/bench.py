@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from kernelscope.errors import Unsupported
+from kernelscope.errors import WEAK, Unsupported
 from kernelscope.gate.bench import SAMPLE, Bench, Call, seed_torch
 from kernelscope.gate.comparison import Comparison
 from kernelscope.op import Probe
@@ -19,7 +19,6 @@ from kernelscope.problems.expected import Expected
 from kernelscope.problems.function import FunctionProblem, Runner, floats_as_tensors
 from kernelscope.problems.oracle import Oracle
 from kernelscope.problems.variation import is_real
-from kernelscope.records import WEAK
 from kernelscope.signature import Signature
 from kernelscope.toolchain.substitution import substituted
 
