@@ -22,6 +22,11 @@ def as_reals(flat: Tensor) -> Tensor:
     return torch.view_as_real(flat.resolve_conj()).reshape(-1) if flat.is_complex() else flat
 
 
+def is_same_special(got: Tensor, reference: Tensor, dtype: torch.dtype) -> Tensor:
+    """Where both are NaN, or `got` is the infinity that the reference becomes in the output's dtype."""
+    return (got.isnan() & reference.isnan()) | (got.isinf() & (got == reference.to(dtype).double()))
+
+
 @dataclass
 class Comparison:
     shape: Shape
@@ -74,19 +79,19 @@ class Comparison:
             )
         reference = reference.double()
         # An infinite reference has an infinite bound, which anything would meet.
-        if not ((error <= bound) & (error < math.inf)).all():
-            overflowed = got.isinf() & (got == reference.to(output.dtype).double())
-            special = (got.isnan() & reference.isnan()) | overflowed
+        is_plainly_right = bool(((error <= bound) & (error < math.inf)).all())
+        if not is_plainly_right:
+            special = is_same_special(got, reference, output.dtype)
             error.masked_fill_(special, 0)
             outside = ~special & ~((error <= bound) & (error < math.inf))
             if outside.any():
                 self._note_wrong(offset, output, got, reference, error / bound, outside)
-            if self.wrong:
-                return
+        if self.wrong or not self.tally:
+            return
+        if not is_plainly_right:
             countable = error.isfinite() & reference.isfinite()
             error, reference = error.where(countable, 0), reference.where(countable, 0)
-        if self.tally:
-            self._tally(error, reference, bound)
+        self._tally(error, reference, bound)
 
     def _note_wrong(
         self, offset: int, output: Tensor, got: Tensor, reference: Tensor, excess: Tensor, outside: Tensor

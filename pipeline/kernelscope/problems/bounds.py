@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from kernelscope.gate.comparison import is_same_special
 from kernelscope.precision import FP32_ROUNDOFF, RANDOM_WALK_MARGIN, Precision
 from kernelscope.signature import TensorSpec
 
@@ -80,9 +81,7 @@ class DerivedBound:
         for got, exact in zip(self.pieces(flat), self.pieces(reference), strict=True):
             size, error = exact.abs(), (got - exact).abs_()
             if not error.sum().isfinite():  # seldom, and outputs of gigabytes pay for every pass
-                overflowed = got.isinf() & (got == exact.to(flat.dtype).double())
-                error.masked_fill_((got.isnan() & exact.isnan()) | overflowed, 0)
-                error.nan_to_num_(math.inf, math.inf)
+                error.masked_fill_(is_same_special(got, exact, flat.dtype), 0).nan_to_num_(math.inf, math.inf)
                 size.nan_to_num_(0, 0)
             error.sub_(size * self.step + self.underflow if self.step else self.underflow)
             for rows in self._rows(size):
