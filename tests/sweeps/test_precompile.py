@@ -6,8 +6,10 @@ import sys
 import threading
 
 import pytest
+import torch
 from arena import ignore
 from command import QUICK
+from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
 from kernelscope.devices import discovery, open_backend
 from kernelscope.devices.target import assumed_target
@@ -37,6 +39,23 @@ def test_the_job_reports_a_time_only_where_it_built_code(monkeypatch):
         )
     assert library is None
     assert kernel > 0
+
+
+def test_inductor_races_its_configurations_only_where_it_has_the_gpu_to_itself(monkeypatch):
+    compiles, launches = [], []
+
+    def compile_(eager, **options):
+        compiles.append(eager)
+        return lambda *inputs: CachingAutotuner.run(None, stream=0) or eager(*inputs)
+
+    monkeypatch.setattr(torch, "compile", compile_)
+    monkeypatch.setattr(CachingAutotuner, "run", lambda *arguments, stream: launches.append(stream))
+    (task,) = make_plan([*QUICK, "gpu=cpu", "framework=torch_compile", "gate=timed_shapes"]).tasks
+    jobs.precompile(open_backend("cpu"), ignore, task.only(task.planned_cases[1]))
+    assert compiles
+    assert not launches
+    jobs.measure(open_backend("cpu"), ignore, task)
+    assert launches
 
 
 @pytest.mark.parametrize("seconds", [1.25, None])

@@ -3,13 +3,14 @@
 import importlib
 import random
 import time
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 import torch
 
 from kernelscope.devices import Backend
 from kernelscope.errors import Unsupported
+from kernelscope.frameworks import torch_compile
 from kernelscope.op import Probe
 from kernelscope.records import USER, Workload
 from kernelscope.stages import correctness, suite
@@ -52,7 +53,8 @@ def precompile(backend: Backend, tell: Tell, task: Task) -> float | None:
     Whatever fails here fails again, and is explained, when it is measured.
     """
     compile_s = None
-    with opened(backend, tell, task) as trial:
+    ahead = torch_compile.compiling_ahead if task.case.framework == "torch_compile" else nullcontext
+    with opened(backend, tell, task) as trial, ahead():
         if task.case.framework == USER and not task.case.is_declared_op:
             import_solutions(trial, task)
             return None
