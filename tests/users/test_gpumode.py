@@ -1,5 +1,7 @@
 """A folder with a task.yml as the op."""
 
+from pathlib import Path
+
 import pytest
 from arena import DEVICE, measure_cases, submission, write
 
@@ -56,6 +58,16 @@ def test_the_tasks_checker_judges_its_tests_and_benchmarks():
     }
     assert "test size=7" in next(r.reason for r in results if r.case.variant == "no_odd_sizes")
     assert {(r.case.op, r.case.dtype, r.case.ranking_by) for r in results} == {("scale", "given", "last")}
+
+
+def test_a_test_is_drawn_once_for_each_verdict_and_no_submission_spoils_it_for_the_next():
+    noting = "seed):\n        with open('draws', 'a') as draws: print(size, file=draws)\n"
+    write("problems/practice/scale/reference.py", REFERENCE.replace("seed):\n", noting))
+    for name in ("first", "second"):
+        submission(name, "return data[0].mul_(data[2]['factor'])")
+    results = measure_cases("op=problems/practice/scale", "kernel=kernels", "timing.passes=1")
+    assert {(r.status, r.suite_check.word) for r in results} == {("ok", "pass")}
+    assert Path("draws").read_text().split().count("7") == 2 * 2  # two verdicts on each of two benchmarks
 
 
 @pytest.mark.parametrize(

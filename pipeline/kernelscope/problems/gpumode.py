@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -86,10 +86,23 @@ class GpuModeTask(FunctionProblem):
 
     def suite_tests(self) -> Iterator[SuiteTest]:
         for name, spec in (self.tests | {"the benchmark": self.benchmark}).items():
-            yield SuiteTest(name, partial(self.draw, spec), partial(self._fault_on, spec))
+            yield self._suite_test(name, spec)
 
-    def _fault_on(self, spec: Spec, returned: Any) -> str | None:
-        return self.fault(*self.draw(spec), returned)
+    def _suite_test(self, name: str, spec: Spec) -> SuiteTest:
+        """Drawn once and then cloned, as there: a draw can take a minute."""
+        drawn = cache(partial(self.draw, spec))
+
+        def cloned() -> tuple[Any]:
+            return (_cloned(*drawn()),)
+
+        return SuiteTest(name, cloned, lambda returned: self.fault(*cloned(), returned))
+
+
+def _cloned(nested: Any) -> Any:
+    def clone(x: Tensor) -> Tensor:
+        return Tensor.detach(x).clone().requires_grad_(x.requires_grad)
+
+    return mapped(lambda leaf: clone(leaf) if isinstance(leaf, Tensor) else leaf, nested)
 
 
 class PoisonedTemporaries(TorchFunctionMode):
@@ -114,7 +127,8 @@ class TaskBench(Bench):
     def __init__(self, op: GpuModeTask, probe: Probe, seed: int) -> None:
         spec, self.seed = op.tests.get(probe.name, op.benchmark), seed
         self._draw = partial(op.draw, spec)
-        self._arguments = Arguments(partial(self._draw, seed), op.function)
+        self._first_draw: tuple[Any, ...] = self._draw(seed)  # kept until it has filled the buffers
+        self._arguments = Arguments(lambda: self._first_draw, op.function)
         specs = [replace(each, role="scratch") for each in self._arguments.specs]
         super().__init__(op, Signature(tuple(specs), None), op.precision, probe, op.device, seed)
         self.restore()
@@ -124,7 +138,7 @@ class TaskBench(Bench):
 
     def _fill(self) -> None:
         """Plain values among the data may follow the seed too."""
-        drawn = self._draw(self.seed)
+        drawn, self._first_draw = self._first_draw or self._draw(self.seed), ()
         self._arguments.keep_plain_values(drawn)
         for tensor, source in zip(self.inputs, tensors_in(drawn), strict=True):
             overwrite(tensor, source)
@@ -136,8 +150,7 @@ class TaskBench(Bench):
     def _check(self, returned: object, every_element: bool, tally: bool) -> dict[str, Comparison]:
         if strangers := [x for x in tensors_in(returned) if type(x) not in (Tensor, torch.nn.Parameter)]:
             raise WrongResult(f"returned {type(strangers[0]).__name__}, not a plain torch.Tensor")
-        # Copied at once, before any work that the call put off can finish.
-        result = mapped(lambda x: Tensor.detach(x).clone() if isinstance(x, Tensor) else x, returned)
+        result = _cloned(returned)  # at once, before any work that the call put off can finish
         self._spent.add(tensors_in((returned, result)))
         self._undo_changes()
         self._check_unchanged(self._inputs)
