@@ -3,7 +3,7 @@
 # log scale, and one is drawn from each with seed 0. Every other one is odd. A call moves at least 512 MiB.
 experiment:
   max_rounds: 3
-  framework: [cuda, triton, helion]
+  framework: [torch_compile, cuda, triton, helion]
   workloads:
     - op: [softmax, softmax_backward, layer_norm, rms_norm]
       dtype: [bf16]
