@@ -19,7 +19,7 @@ from kernelscope.commands import checkup
 from kernelscope.devices import discovery
 from kernelscope.devices.cpu import Cpu, HostStopwatch
 from kernelscope.errors import NoRecords
-from kernelscope.stages import timing
+from kernelscope.stages import correctness, timing
 from kernelscope.storage.journal import Journal
 from kernelscope.sweep import lane
 from kernelscope.sweep.planning import make_plan
@@ -53,6 +53,7 @@ class Traced(Cpu):
         yield (watch := HostStopwatch())
         if self.loses == "all":
             raise NoRecords("CUPTI saw 0 of 4 calls")
+        watch.wall_times_us = [50.0] * len(watch.times_us)
         watch.times_us = [0.0 if self.loses else 42.0] + [42.0] * (len(watch.times_us) - 1)
 
 
@@ -95,6 +96,16 @@ def test_without_cupti_the_wall_clock_times_and_says_so_and_cupti_is_not_tried_a
     assert result.case.timing == "cold_wall"
     assert result.timing.samples_us == result.timing.wall_samples_us != []
     assert any("wall clock" in flag for flag in result.flags)
+
+
+@pytest.mark.parametrize(("long_call_s", "is_shared"), [(0, True), (60, False)])
+def test_only_a_long_call_gives_both_of_its_times_under_the_tracer(monkeypatch, long_call_s, is_shared):
+    monkeypatch.setattr(correctness, "LONG_CALL_S", long_call_s)
+    (task,) = make_plan([*QUICK, *SMALL], {"t4": []}).tasks
+    (result,) = jobs.measure(Traced(), ignore, task).results
+    assert result.timing.rounds_us == [[42.0] * 2] * 3
+    assert len(result.timing.wall_samples_us) == 6
+    assert (set(result.timing.wall_samples_us) == {50.0}) == is_shared
 
 
 def test_compare_falls_back_too(monkeypatch):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Stopwatch(ABC):
     times_us: list[float]  # one for each lap, once the stopwatch has been left
+    wall_times_us: Sequence[float] = ()  # of the same laps, where it reads the wall clock too
     kernels: Sequence[Sequence[str]] = ()  # the names of each lap's, where the device tells them
 
     @abstractmethod

@@ -58,16 +58,18 @@ class CuptiStopwatch(Stopwatch):
     """Two kernels of ours enclose each lap, and all that the GPU does between them counts."""
 
     def __init__(self, zeros: torch.Tensor) -> None:
-        self.zeros, self.laps, self.times_us = zeros, 0, []
+        self.zeros, self.times_us = zeros, []
+        self.wall_times_us: list[float] = []
 
     @contextmanager
     def lap(self) -> Iterator[None]:
         flush_l2(self.zeros)
-        self.laps += 1
+        start = perf_counter_ns()
         try:
             yield
         finally:
             synchronize()
+            self.wall_times_us.append((perf_counter_ns() - start) / 1e3)
             kernelscope_lap_end[(1,)](self.zeros)
 
 
@@ -88,6 +90,6 @@ def tracing(zeros: torch.Tensor) -> Iterator[Stopwatch]:
     markers = ("kernelscope_flush", "kernelscope_lap_end")
     watch.times_us = [ns / 1e3 for ns in busy_between(intervals, *markers)]
     watch.kernels = names_between(intervals, *markers)
-    if len(watch.times_us) != watch.laps:
+    if len(watch.times_us) != (laps := len(watch.wall_times_us)):
         lost = RecordsLost if intervals else NoRecords
-        raise lost(f"CUPTI saw {len(watch.times_us)} of {watch.laps} calls; is another profiler on?")
+        raise lost(f"CUPTI saw {len(watch.times_us)} of {laps} calls; is another profiler on?")

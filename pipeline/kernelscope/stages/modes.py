@@ -18,6 +18,8 @@ from kernelscope.stages.trial import Trial
 
 BURST_S = 0.05  # between sustained samples; the power controller reacts more slowly than this
 Samples = dict[Contender, list[float]]
+Rounds = dict[Contender, list[list[float]]]
+Schedule = Iterator[tuple[Contender, bool]]  # who is next, and whether all of that call is checked
 
 
 class Cold:
@@ -31,12 +33,16 @@ class Cold:
         self.conditions: list[Conditions] = []
         self.meters: dict[Contender, EnergyMeter] = defaultdict(EnergyMeter)
         self.kernels: dict[Contender, Sequence[str]] = {}  # of each one's last traced call
+        self.traced_wall_rounds: Rounds = defaultdict(list)  # the wall times of the device's samples
         self._order = random.Random()
         self._calls: dict[Contender, int] = defaultdict(int)
 
     def round(self, passes: int, is_last: bool) -> Samples:
+        return self._on_the_device(self._schedule(passes, is_last))
+
+    def _on_the_device(self, schedule: Schedule) -> Samples:
         by_wall = self.trial.backend.wall_stopwatch() if self.is_untraced else None
-        samples = self._laps(by_wall or self.trial.backend.stopwatch(), self._schedule(passes, is_last))
+        samples = self._laps(by_wall or self.trial.backend.stopwatch(), schedule)
         if any(any(samples[each]) and not all(samples[each]) for each in self.trial.contenders):
             raise RecordsLost("the trace lacks the kernels of a call whose result was right")
         return samples
@@ -45,13 +51,10 @@ class Cold:
         """None where the device has no such clock."""
         if (stopwatch := self.trial.backend.wall_stopwatch()) is None:
             return None
-        return self._laps(stopwatch, Cold._schedule(self, passes, is_last=False), decoy)
+        return self._laps(stopwatch, self._schedule(passes, is_last=False), decoy)
 
     def _laps(
-        self,
-        stopwatch: AbstractContextManager[Stopwatch],
-        schedule: Iterator[tuple[Contender, bool]],
-        decoy: Bench | None = None,
+        self, stopwatch: AbstractContextManager[Stopwatch], schedule: Schedule, decoy: Bench | None = None
     ) -> Samples:
         lapped: list[Contender] = []
         self.trial.announce("while starting the timer")
@@ -65,10 +68,9 @@ class Cold:
                     del returned
             self.trial.announce("while reading the timer")
         self.kernels |= dict(zip(lapped, watch.kernels, strict=False))
-        samples: Samples = defaultdict(list)
-        for contender, time_us in zip(lapped, watch.times_us, strict=False):
-            samples[contender].append(time_us)
-        return samples
+        for contender, samples in _by_contender(lapped, watch.wall_times_us).items():
+            self.traced_wall_rounds[contender].append(samples)
+        return _by_contender(lapped, watch.times_us)
 
     def _timed_call(
         self, contender: Contender, watch: Stopwatch, lapped: list[Contender], decoy: Bench | None
@@ -81,8 +83,8 @@ class Cold:
             with watch.lap():
                 return call()
 
-    def _schedule(self, passes: int, is_last: bool) -> Iterator[tuple[Contender, bool]]:
-        """Who is next, and whether all of that call is checked. Those who drop out are not called again."""
+    def _schedule(self, passes: int, is_last: bool) -> Schedule:
+        """Those who drop out are not called again."""
         for number in range(passes):
             if self.trial.contenders:
                 self._refill(every_element := is_last and number == passes - 1)
@@ -96,6 +98,13 @@ class Cold:
         if seen := self.trial.backend.conditions():
             self.conditions.append(seen)
         self.bench.refill(every_element)
+
+
+def _by_contender(lapped: list[Contender], times_us: Sequence[float]) -> Samples:
+    samples: Samples = defaultdict(list)
+    for contender, time_us in zip(lapped, times_us, strict=False):
+        samples[contender].append(time_us)
+    return samples
 
 
 class Host(Cold):
@@ -140,20 +149,24 @@ class Sustained(Cold):
     def round(self, passes: int, is_last: bool) -> Samples:
         """Energy is read in several rounds, so that the GPU warms up under all contenders alike."""
         timing = self.trial.rules.timing
-        if not self.bench.prepares_every_call:  # restoring the inputs would count too
-            for contender in (each for each in self._shuffled() if self.meters[each].wants_more):
-                self._keep_busy(contender, timing.settle_s, readings=math.ceil(READINGS / timing.min_rounds))
-        return super().round(passes, is_last)
-
-    def _schedule(self, passes: int, is_last: bool) -> Iterator[tuple[Contender, bool]]:
+        samples: Samples = defaultdict(list)
         for contender in self._shuffled():
-            for number in range(passes):
-                every_element = is_last and number == passes - 1
-                if contender.result.status == "ok":
-                    self._keep_busy(contender, BURST_S if number else self.trial.rules.timing.settle_s)
-                    self._refill(every_element)
-                if contender.result.status == "ok":
-                    yield contender, every_element
+            # Restoring the inputs would count too.
+            is_metered = self.meters[contender].wants_more and not self.bench.prepares_every_call
+            self._keep_busy(contender, timing.settle_s, is_metered * math.ceil(READINGS / timing.min_rounds))
+            samples[contender] = self._on_the_device(self._between_bursts(contender, passes, is_last))[
+                contender
+            ]
+        return samples
+
+    def _between_bursts(self, contender: Contender, passes: int, is_last: bool) -> Schedule:
+        for number in range(passes):
+            every_element = is_last and number == passes - 1
+            if contender.result.status == "ok":
+                self._keep_busy(contender, BURST_S)
+                self._refill(every_element)
+            if contender.result.status == "ok":
+                yield contender, every_element
 
     def _keep_busy(self, contender: Contender, seconds: float, readings: int = 0) -> None:
         with self.trial.turn(contender.result, "under sustained load", self.bench), contender.surroundings:

@@ -15,7 +15,7 @@ from kernelscope.gate.windows import bytes_needed
 from kernelscope.records import Conditions, Timing
 from kernelscope.scoring.statistics import median_estimate, paired_speedup
 from kernelscope.stages.authorship import note_launches
-from kernelscope.stages.modes import MODES, Cold
+from kernelscope.stages.modes import MODES, Cold, Rounds
 from kernelscope.stages.rules import BY_WALL
 from kernelscope.stages.trial import Trial
 
@@ -25,7 +25,6 @@ HOST_MATTERS_S = 0.02  # in a longer call, cold caches on the host hardly show
 WALL_S = 0.5  # once the wall clock has its least number of rounds, it takes no more after this long
 LEAST_WALL_PASSES = 2  # three such rounds are the fewest samples that give an interval
 Stop = Literal["noise_target", "time_cap", "round_count"]
-Rounds = dict[Contender, list[list[float]]]
 
 
 class Timer:
@@ -79,6 +78,9 @@ class Timer:
     def _time_by_the_wall(self, device_passes: int, calls_s: list[float]) -> None:
         if self.trial.backend.emulates or self.is_by_wall:  # one clock is both
             self.wall_rounds = self.rounds
+            return
+        if self.mode.traced_wall_rounds and all(each.long_call_s for each in self.trial.contenders):
+            self.wall_rounds = self.mode.traced_wall_rounds  # the tracer's microseconds do not show in these
             return
         end, decoy = time.monotonic() + WALL_S, self._decoy(calls_s)
         # Long calls get half as many passes, since the host's jitter is a small part of them.
