@@ -7,8 +7,10 @@ import threading
 
 import pytest
 import torch
+import triton
 from arena import ignore
 from command import QUICK
+from torch._inductor.runtime.cache_dir_utils import triton_cache_dir
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
 from kernelscope.devices import discovery, open_backend
@@ -18,6 +20,7 @@ from kernelscope.sweep import compiled
 from kernelscope.sweep.local import run_on_gpus
 from kernelscope.sweep.planning import make_plan
 from kernelscope.sweep.workers import jobs
+from kernelscope.sweep.workers.supervisor import worker_environment
 from kernelscope.toolchain.offline import compiling_for
 
 
@@ -56,6 +59,16 @@ def test_inductor_races_its_configurations_only_where_it_has_the_gpu_to_itself(m
     assert not launches
     jobs.measure(open_backend("cpu"), ignore, task)
     assert launches
+
+
+@pytest.mark.parametrize("variable", [None, "TRITON_HOME", "TRITON_CACHE_DIR"])
+def test_inductor_leaves_a_worker_with_the_cache_that_triton_would_choose(monkeypatch, tmp_path, variable):
+    monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
+    if variable:
+        monkeypatch.setenv(variable, str(tmp_path))
+    tritons = triton.knobs.cache.dir
+    monkeypatch.setenv("TRITON_CACHE_DIR", worker_environment(discovery.cpu())["TRITON_CACHE_DIR"])
+    assert triton_cache_dir(0) == tritons
 
 
 @pytest.mark.parametrize("seconds", [1.25, None])

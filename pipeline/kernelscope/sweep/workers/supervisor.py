@@ -201,7 +201,10 @@ class Worker:
 
 
 def worker_environment(gpu: Gpu) -> dict[str, str]:
+    tritons_cache = Path(os.environ.get("TRITON_HOME", Path.home()), ".triton", "cache")
     return {
+        # Unset, Inductor and Helion each move it in mid-process, and what was compiled ahead is not found.
+        "TRITON_CACHE_DIR": os.environ.get("TRITON_CACHE_DIR", str(tritons_cache)),
         "CUDA_VISIBLE_DEVICES": gpu.uuid or "",
         "TRITON_INTERPRET": "0" if gpu.uuid else "1",
         **({} if gpu.uuid else {"HELION_AUTOTUNE_EFFORT": "none"}),  # an emulator has no times to choose by
