@@ -5,12 +5,13 @@ from statistics import geometric_mean, median
 from kernelscope.analysis.techniques import read_sources
 from kernelscope.paper.answer import Answer, Parts, names
 from kernelscope.paper.families import Family
+from kernelscope.paper.needed_lines import needed_lines
 from kernelscope.paper.results import LANGUAGES, Results
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.document import Row, Table, text_column
 from kernelscope.report.palette import framework_columns, look
-from kernelscope.report.sections.costs import ORIGINS, code_lines, time_costs
+from kernelscope.report.sections.costs import ORIGINS, time_costs
 from kernelscope.report.study import grouped, scores_of
 from kernelscope.scoring.scores import Score
 
@@ -27,18 +28,19 @@ def answer(results: Results) -> Answer:
 
 
 def lines_of(results: Results) -> Lines:
-    """Of every source file that a language's kernels for that work needed, as they were measured."""
+    """That a language's kernels for that work needed, as they were measured."""
     lines: Lines = {}
     for family, comparison in results.leading.items():
         for name in comparison.languages:
             builds = {
                 build.source_sha256: (contest.sweep.info.id, build)
-                for contest in sorted(comparison.contests, key=lambda contest: contest.workload.measured_at)
+                for contest in comparison.contests
                 if (build := contest.entries[name].result.build)
             }
             texts = (read_sources(*built, results.study.read_file) for built in builds.values())
-            files = {file: text for sources in texts for file, text in sources.items()}
-            if count := sum(code_lines(*file) for file in files.items()):
+            # By text, since kernels in two folders have two paths to the file that they share.
+            needed = {(sources[file], number) for sources in texts for file, number in needed_lines(sources)}
+            if count := len(needed):
                 lines.setdefault(family, {})[name] = count
     return lines
 
@@ -93,7 +95,7 @@ def _lines_table(lines: Lines) -> Table:
         for counts, families in alike.items()
     ]
     caption = (
-        "Lines of code that each kind of work needs, shared files included, without comments or blank lines."
+        "Lines of code that each kind of work needs, with what it uses of shared files, and without comments."
     )
     return Table(caption, [text_column("Work", 5.5), *framework_columns(LANGUAGES)], rows)
 
