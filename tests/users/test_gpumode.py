@@ -1,8 +1,10 @@
 """A folder with a task.yml as the op."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+import torch
 from arena import DEVICE, measure_cases, submission, write
 
 from kernelscope.errors import UsageError
@@ -68,6 +70,14 @@ def test_a_test_is_drawn_once_for_each_verdict_and_no_submission_spoils_it_for_t
     results = measure_cases("op=problems/practice/scale", "kernel=kernels", "timing.passes=1")
     assert {(r.status, r.suite_check.word) for r in results} == {("ok", "pass")}
     assert Path("draws").read_text().split().count("7") == 2 * 2  # two verdicts on each of two benchmarks
+
+
+def test_the_answer_that_the_checker_wrote_into_its_data_is_wiped():
+    keeping = "output):\n        torch.checked.append(data[1])\n"
+    write("problems/practice/scale/reference.py", REFERENCE.replace("output):\n", keeping))
+    with patch.object(torch, "checked", [], create=True) as checked:
+        measure_cases("op=problems/practice/scale", "timing.passes=1")
+    assert checked[-1].isnan().all()
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,10 @@ def overwrite(tensor: Tensor, source: Tensor) -> None:
     target.copy_(source.detach()[tuple(map(slice, target.shape))])
 
 
+def poison(storage: torch.UntypedStorage) -> None:
+    torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).fill_(POISON)
+
+
 class Guarded:
     """One storage, and the tensors in it. What lies between their elements is poison."""
 
@@ -103,5 +107,5 @@ class SpentOutputs:
             if torch._C._storage_Use_Count(storage._cdata) == 1:
                 if storage.resizable():  # otherwise it only borrows its memory, as from NumPy
                     with suppress(RuntimeError):  # torch.compile's CUDA graphs take their outputs back
-                        torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage).fill_(POISON)
+                        poison(storage)
                 del self._storages[key]

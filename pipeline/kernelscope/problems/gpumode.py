@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from kernelscope.errors import BadKernelFile, Unsupported, WrongResult
 from kernelscope.flags import flags_restored, write_flags
 from kernelscope.gate.bench import Bench, Call, seed_torch
-from kernelscope.gate.buffers import SpentOutputs, overwrite
+from kernelscope.gate.buffers import SpentOutputs, overwrite, poison
 from kernelscope.gate.comparison import Comparison
 from kernelscope.op import Probe
 from kernelscope.precision import Precision
@@ -95,7 +95,14 @@ class GpuModeTask(FunctionProblem):
         def cloned() -> tuple[Any]:
             return (_cloned(*drawn()),)
 
-        return SuiteTest(name, cloned, lambda returned: self.fault(*cloned(), returned))
+        def fault(returned: Any) -> str | None:
+            (data,) = cloned()
+            found = self.fault(data, returned)
+            for x in tensors_in(data):  # the reference may have left its answer there, for a `torch.empty`
+                poison(x.untyped_storage())
+            return found
+
+        return SuiteTest(name, cloned, fault)
 
 
 def _cloned(nested: Any) -> Any:

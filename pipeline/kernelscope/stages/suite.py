@@ -62,7 +62,7 @@ class SuiteRun:
                     returned = _function_of(contender)(*arguments)
                 self.trial.backend.synchronize()
                 contender.emulated |= emulation.was_tried
-                self._spent.add(tensors_in(returned))
+                self._spent.add(tensors_in((returned, arguments)))
                 if fault := test.fault(returned):
                     self._faults[contender] = f"{test.name}: {fault}"
                 del arguments, returned
