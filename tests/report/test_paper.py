@@ -8,6 +8,7 @@ import report_factories as made
 
 from kernelscope import records as r
 from kernelscope.paper import front_page
+from kernelscope.paper.questions import baseline
 from kernelscope.paper.results import Results
 from kernelscope.report.study import Study
 
@@ -63,6 +64,13 @@ def test_what_was_not_measured_is_said():
     assert "None" not in text
 
 
+def test_a_check_of_the_timed_shapes_alone_is_owned_up_to():
+    sweep = f.sweep(softmax(LEVEL))
+    assert "only the timed shape" not in body(sweep)
+    sweep.info.config["gate"] = "timed_shapes"
+    assert "For 4 cases the check covered only the timed shape" in body(sweep)
+
+
 def test_workloads_that_no_mean_holds_are_owned_up_to():
     too_fast = softmax({"torch": 100.0, **LEVEL}, (32768, 8192))
     text = body(f.sweep(softmax(LEVEL), too_fast, softmax(LEVEL | {"cuda": "wrong"}, dtype="bf16")))
@@ -105,7 +113,7 @@ def test_later_bundles_are_taken_up():
         "not timed on",
         "no wall times",
         "Wall times were not",
-        "did not run",
+        "has no speed-ups",
     ):
         assert gap not in text
 
@@ -131,6 +139,49 @@ def test_a_gpu_that_alone_ran_torch_compile_joins_on_the_same_baseline():
     (by_gpu,) = Results.of(Study.of([f.sweep(*on_h100, *on_h200)], made.Shelf().read_file)).families.values()
     assert [len(each.contests) for each in by_gpu.values()] == [3, 3]
     assert [each.speedups["cuda"].value for each in by_gpu.values()] == pytest.approx([2, 2], rel=0.01)
+
+
+def test_an_op_in_two_kinds_of_work_has_the_same_workloads_on_every_gpu():
+    odd = [softmax(LEVEL, (65536, 4097), gpu=gpu) for gpu in ("h100", "h200")]
+    sweeps = [f.sweep(softmax(LEVEL, gpu="h100")), f.sweep(*odd, id="odd", experiment="rows")]
+    ops = baseline._memory_bound_ops(Results.of(Study.of(sweeps, made.Shelf().read_file)))
+    assert {gpu: [c.case.shape for c in each.contests] for gpu, each in ops["softmax"].items()} == {
+        "H100": [(65536, 4096)]
+    }
+
+
+def test_counters_explain_a_gain_only_where_there_is_one():
+    def text(profiled_us):
+        profiled = softmax({"torch_compile": 900.0, "cuda": profiled_us}, (32768, 8192))
+        for result in profiled.results:
+            result.profile = made.profile(500.0)
+        return body(f.sweep(softmax({"torch_compile": 900.0, "cuda": 400.0}), profiled))
+
+    assert "where the gain is 2.00×, compiled PyTorch launches 1 kernel" in text(450.0)
+    assert "where the gain is" not in text(900.0)
+
+
+def test_a_search_is_credited_with_what_it_gains_over_the_same_source_by_default():
+    def sweep(experiment, origin, source, **times):
+        workload = product("mm", {"torch": 1000.0, **times})
+        for result in workload.results[1:]:
+            result.build = r.Build(source_sha256=source, config_origin=origin)
+        return f.sweep(workload, id=experiment, experiment=experiment)
+
+    default = sweep("llm", "default", "a", cuda=500.0, triton=600.0)
+    tuned = sweep("tuning", "tuned", "a", cuda=500.0, triton=500.0)
+    text = body(default, tuned)
+    assert "A search for configurations gives 1.00× in CUDA and 1.20× in Triton." in text
+    assert "The largest gain is 1.20×, in Triton on mm fp16 4096×4096×4096" in text
+    assert table(default, tuned) == table(default)
+    assert "A search for" not in body(default, sweep("tuning", "tuned", "b", cuda=400.0))
+
+
+def test_two_gpus_are_compared_on_what_both_ran_even_if_the_first_page_takes_other_runs():
+    faster = {name: time_us / 1.25 for name, time_us in LEVEL.items()}
+    both = f.sweep(softmax(LEVEL, gpu="h100"), softmax(faster, gpu="h200"), id="both", experiment="study")
+    compiled = f.sweep(softmax(LEVEL | {"torch_compile": 600.0}, (32768, 8192), gpu="h100"))
+    assert "Moving from H100 to H200 gives 1.25× on softmax." in body(both, compiled)
 
 
 def test_the_language_is_said_to_matter_less_only_where_it_does():

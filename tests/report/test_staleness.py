@@ -9,7 +9,7 @@ from kernelscope.paper.staleness import stale_cases
 from kernelscope.records import Build
 from kernelscope.report.study import Study
 from kernelscope.storage.code_digest import code_digest
-from kernelscope.storage.sources import source_texts
+from kernelscope.storage.sources import source_digest, source_texts
 
 KERNEL = Path(__file__).parents[2] / "kernels/vector_add/cuda_vectorized.py"
 PYTHON = 'def f(x):\n    return g(x, "evict_last") + 1\n'
@@ -45,3 +45,13 @@ def test_a_case_is_judged_by_the_source_that_it_stored(addition, stale):
     workload.results[0].build = Build(source_sha256="another", sources={name: name for name in texts})
     study = Study.of([f.sweep(workload)], lambda sweep_id, name: texts[name].encode())
     assert len(stale_cases(study)) == stale
+
+
+def test_a_case_that_was_measured_again_is_stale_only_in_its_older_sweep():
+    old, new = (f.workload({"cuda": 400.0}) for _ in range(2))
+    old.results[0].build = Build(source_sha256="another")
+    new.results[0].build = Build(source_sha256=source_digest(KERNEL))
+    study = Study.of([f.sweep(old, id="old", experiment="peak"), f.sweep(new, id="new")], None)
+    study.stale = stale_cases(study)
+    verdicts = {contest.sweep.info.id: study.is_stale(contest, *contest.scores) for contest in study.contests}
+    assert verdicts == {"old": True, "new": False}

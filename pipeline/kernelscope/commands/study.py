@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Importing {words.counted(len(study.scores), 'case')}, for `kernelscope ui`.", flush=True)
         for journal in journals:
             store.add(journal)
-    _list_stale(marked.stale)
+    _list_stale(list(marked.stale.values()))
     return 0
 
 

@@ -48,6 +48,8 @@ LLM = Family("inference GEMM", _layers_of("llm"), is_highlight=False)
 TRAINING = Family("training GEMM", _layers_of("models"))
 RAGGED = Family("ragged GEMM", _gemm(*HALF, ragged=True))
 ATTENTION = Family("16-bit attention", _ops("attention", dtypes=HALF))
+FP32_ATTENTION = Family("fp32 attention", _ops("attention", dtypes=("fp32",)), is_highlight=False)
+TF32_ATTENTION = Family("TF32 attention", _ops("attention", dtypes=("tf32",)), is_highlight=False)
 FAMILIES = (
     VECTOR_ADD,
     ELEMENTWISE,
@@ -68,12 +70,14 @@ FAMILIES = (
     Family("int4 GEMM", _ops("int4_mm")),
     ATTENTION,
     Family("attention backward", _ops("attention_backward")),
-    Family("32-bit attention", _ops("attention"), is_highlight=False),
+    FP32_ATTENTION,
+    TF32_ATTENTION,
     Family("16-bit convolution", _ops("conv2d", dtypes=HALF), is_highlight=False),
     Family("32-bit convolution", _ops("conv2d"), is_highlight=False),
 )
 
 
 def family_of(contest: Contest) -> Family | None:
-    is_built_in = contest.case.is_declared_op
-    return next((family for family in FAMILIES if is_built_in and family.holds(contest)), None)
+    """`experiment=tuning` repeats workloads with other configurations, and so is in none."""
+    counts = contest.case.is_declared_op and contest.sweep.info.experiment != "tuning"
+    return next((family for family in FAMILIES if counts and family.holds(contest)), None)

@@ -1,6 +1,6 @@
 """What the bundles do not hold, and which kernels have changed since they were measured."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from kernelscope.paper.answer import Answer, names, ratio_span
 from kernelscope.paper.families import FAMILIES
@@ -38,6 +38,12 @@ def _missing(results: Results) -> Iterator[str]:
         )
     if work := _lacking(results, lambda c: not any(contest.has_wall_times for contest in c.contests)):
         yield f"Wall times were not taken on {work}, so those speed-ups leave out the host’s work."
+    unprobed = (c for c in results.study.contests if c.sweep.info.config.get("gate") == "timed_shapes")
+    if count := sum(score.result.status == "ok" for score in scores_of(unprobed)):
+        yield (
+            f"For {words.counted(count, 'case')} the check covered only the timed shape, "
+            "and no odd sizes or extreme values."
+        )
     if absent := [family.name for family in FAMILIES if family not in results.families]:
         yield f"There are no results for {words.listing(absent, MOST_NAMED)}."
 
@@ -49,13 +55,13 @@ def _partial(results: Results) -> Iterator[str]:
             yield f"No {names([language])} kernel was timed for {words.listing(without, MOST_NAMED)}."
     for gpu in results.gpus:
         if without := [family.name for family, by_gpu in results.families.items() if gpu not in by_gpu]:
-            yield f"{gpu} did not run the workloads of {words.listing(without, MOST_NAMED)}."
+            yield f"{gpu} has no speed-ups on the workloads of {words.listing(without, MOST_NAMED)}."
     searched = {
         score.case.op
         for score in results.study.scores
         if score.case.framework in LANGUAGES
         and score.result.build
-        and score.result.build.config_origin == "tuned"
+        and score.result.build.config_origin in ("tuned", "borrowed")
     }
     if not all(comparison.contests[0].case.op in searched for comparison in results.leading.values()):
         which = f"only for {words.listing(sorted(searched), MOST_NAMED)}" if searched else "for no kernel"
@@ -99,7 +105,7 @@ def _workloads(contests: list[Contest]) -> str:
 
 
 def _changed(study: Study) -> str:
-    kernels = [case for case in study.stale if case.framework not in LIBRARIES]
+    kernels = [case for case in study.stale.values() if case.framework not in LIBRARIES]
     measured = grouped(
         (s.case for s in study.scores if s.case.framework not in LIBRARIES), lambda case: case.op
     )
@@ -110,10 +116,10 @@ def _changed(study: Study) -> str:
     sentences = []
     if ops:
         sentences.append(
-            f"The kernels for {words.listing(ops, MOST_NAMED)} have been changed since they were measured. "
-            "This paper describes them as they were, and the current code may be faster or slower."
+            f"The kernels for {words.listing(ops, MOST_NAMED)} have been changed since some of their runs. "
+            "Those runs describe them as they were, and the current code may be faster or slower."
         )
-    if redefined := {case.op for case in study.stale if case.framework in LIBRARIES}:
+    if redefined := {case.op for case in study.stale.values() if case.framework in LIBRARIES}:
         sentences.append(
             "The file that defines an operation, with its reference and its call to PyTorch, "
             f"has been edited since for {words.counted(len(redefined), 'operation')}."
@@ -121,7 +127,7 @@ def _changed(study: Study) -> str:
     return " ".join(sentences)
 
 
-def stale_table(cases: Sequence[Case]) -> Table:
+def stale_table(cases: Iterable[Case]) -> Table:
     by_op = grouped(cases, lambda case: case.op)
     alike = grouped(by_op, lambda op: words.listing(map(contender_name, by_op[op]), MOST_NAMED))
     rows: list[Row] = [

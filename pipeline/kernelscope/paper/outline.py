@@ -95,7 +95,11 @@ def _versions(study: Study) -> str:
 
 def _appendices(results: Results) -> list[Section]:
     study = results.study
-    notes = [*limits.section(study).blocks, *appendix.failures(study).blocks, gaps.stale_table(study.stale)]
+    notes = [
+        *limits.section(study).blocks,
+        *appendix.failures(study).blocks,
+        gaps.stale_table(study.stale.values()),
+    ]
     return [
         Section("The workloads of each kind of work", [_workloads(results)]),
         replace(method.section(study), title="The method in full"),
@@ -120,7 +124,7 @@ def _workloads(results: Results) -> Table:
             for op, contests in by_op(results.leading[family].contests).items()
         }
         rows += [[", ".join(ops), shapes] for shapes, ops in grouped(listed, listed.__getitem__).items()]
-    caption = "Every figure for a kind of work covers all of its workloads here, and no others."
+    caption = "Every speed-up and gap of a kind of work covers all of its workloads here, and no others."
     return Table(caption, [text_column("Operations", 1), text_column("Shapes", 2.6)], rows, compact=True)
 
 

@@ -107,10 +107,12 @@ class Results:
 
     def has_changed(self, comparison: Comparison) -> bool:
         """Whether a language's kernel for that work is no longer the one that was measured."""
-        stale = {case.key for case in self.study.stale}
-        return any(
-            c.entries[name].case.key in stale for c in comparison.contests for name in comparison.languages
+        runs = (
+            (contest, contest.entries[name])
+            for contest in comparison.contests
+            for name in comparison.languages
         )
+        return any(self.study.is_stale(*run) for run in runs)
 
     def where(self, comparison: Comparison) -> str:
         """Names the GPU where it is not the one that the text is about."""

@@ -14,7 +14,7 @@ from kernelscope.storage.sources import source_digest, source_texts
 PACKAGE = Path(__file__).parent.parent
 
 
-def stale_cases(study: Study) -> list[Case]:
+def stale_cases(study: Study) -> dict[tuple[str, str], Case]:
     """A kernel that is gone counts as changed. Users' files and problems are not installed."""
     installed = cache(_installed_digests)
     measured: dict[str, str] = {}
@@ -28,14 +28,13 @@ def stale_cases(study: Study) -> list[Case]:
             measured[build.source_sha256] = code_digest(texts)
         return measured[build.source_sha256] == code
 
-    stale = {
-        case.key: case
+    return {
+        (contest.sweep.info.id, case.key): case
         for contest in study.contests
         for score in contest.scores
         if (case := score.case).framework != USER and case.is_declared_op and (build := score.result.build)
         if not is_current(contest.sweep.info.id, case, build)
     }
-    return list(stale.values())
 
 
 def _installed_digests(op: str, framework: str, variant: str) -> tuple[str | None, str | None]:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -114,7 +114,8 @@ class Study:
     sweeps: list[Sweep]
     contests: list[Contest]
     read_file: ReadFile
-    stale: Sequence[Case] = ()  # they ran source that has changed since
+    # They ran source that has changed since. By sweep and key, as two sweeps may have run the same case.
+    stale: Mapping[tuple[str, str], Case] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sweeps: list[Sweep], read_file: ReadFile) -> "Study":
@@ -125,6 +126,9 @@ class Study:
         dtypes = dtypes_of(contests)
         contests.sort(key=lambda c: (ops[c.case.op], dtypes.index(c.case.dtype), c.size, c.problem))
         return cls(sweeps, contests, read_file)
+
+    def is_stale(self, contest: Contest, score: Score) -> bool:
+        return (contest.sweep.info.id, score.case.key) in self.stale
 
     @cached_property
     def scores(self) -> list[Score]:

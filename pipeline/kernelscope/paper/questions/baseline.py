@@ -5,11 +5,11 @@ from itertools import islice
 from kernelscope.analysis.fast_p import COMPILED
 from kernelscope.paper.answer import Answer, Parts, ratio_span
 from kernelscope.paper.charts import mean_and_range, speedups_chart
-from kernelscope.paper.families import SOFTMAX
+from kernelscope.paper.families import FP32_ATTENTION, SOFTMAX, TF32_ATTENTION, family_of
 from kernelscope.paper.results import LANGUAGES, NOTABLE, Comparison, Results, is_notable
 from kernelscope.records import BASELINE
 from kernelscope.report import words
-from kernelscope.report.baselines import baseline_name, baseline_of, has_compiled
+from kernelscope.report.baselines import MODES, baseline_name, baseline_of, has_compiled
 from kernelscope.report.charts.rows import most_rows
 from kernelscope.report.charts.scaling import Series, scaling_chart
 from kernelscope.report.document import Figure
@@ -30,8 +30,10 @@ def answer(results: Results) -> Answer:
     )
     ops = _memory_bound_ops(results)
     gaining = {op: by_gpu for op, by_gpu in ops.items() if pays(_first(by_gpu))}
+    wide_attention = filter(None, map(results.leading.get, (FP32_ATTENTION, TF32_ATTENTION)))
     parts: Parts = {
         "compiled": _compiled(results, by_rival.get(True, [])),
+        "wide_attention": words.listing(c.family.name for c in wide_attention),
         "ops": _by_op(ops, gaining),
         "figure": _figure(gaining),
         "counters": words.sentences(*(_traffic(_first(by_gpu)) for by_gpu in gaining.values())),
@@ -90,8 +92,9 @@ def _verdicts(results: Results, comparisons: list[Comparison]) -> str:
 def _gist(results: Results) -> str | None:
     every = sorted(results.leading.values(), key=_best)
     clauses = [
-        f"{verb} on {words.counted(len(chosen), 'kind')} of work, most on {results.name(chosen[0])} "
-        f"({words.times(_best(chosen[0]))})"
+        f"{verb} on {len(chosen)} kinds of work, most on " * (len(chosen) > 1)
+        + f"{verb} only on " * (len(chosen) == 1)
+        + f"{results.name(chosen[0])} ({words.times(_best(chosen[0]))})"
         for verb, chosen in (("gains", [*filter(pays, reversed(every))]), ("loses", [*filter(loses, every)]))
         if chosen
     ]
@@ -110,12 +113,14 @@ def _compiled(results: Results, comparisons: list[Comparison]) -> str | None:
 
 
 def _memory_bound_ops(results: Results) -> dict[str, dict[str, Comparison]]:
-    """The workloads of the rows without matrix products, by op and then by GPU."""
+    """By op and then by GPU. Where an op is in two kinds of work, the later one counts."""
     ops: dict[str, dict[str, Comparison]] = {}
     for family, by_gpu in results.families.items():
+        own: dict[str, dict[str, Comparison]] = {}
         for gpu, comparison in by_gpu.items():
             for op, contests in by_op(c for c in comparison.contests if not c.multiplies_matrices).items():
-                ops.setdefault(op, {})[gpu] = Comparison(family, gpu, contests)
+                own.setdefault(op, {})[gpu] = Comparison(family, gpu, contests)
+        ops |= own
     return dict(sorted(ops.items(), key=lambda item: _best(_first(item[1])), reverse=True))
 
 
@@ -148,38 +153,35 @@ def _traffic(comparison: Comparison) -> str | None:
     found = []
     for contest, speedup in zip(comparison.contests, comparison.each(comparison.fastest), strict=True):
         baseline, own = baseline_of(contest), counters_of(contest.entries[comparison.fastest])
-        if baseline and baseline.result.profile and own and (theirs := counters_of(baseline)):
-            found.append((speedup.value, contest, len(baseline.result.profile.kernels), theirs, own))
+        if is_notable(speedup) and baseline and own and (theirs := counters_of(baseline)):
+            found.append((speedup.value, contest, baseline, theirs, own))
     if not found:
         return None
-    gain, contest, kernels, theirs, own = max(found, key=lambda each: each[0])
+    gain, contest, baseline, theirs, own = max(found, key=lambda each: each[0])
+    assert baseline.result.profile
     counts = {"dram_bytes": "moves {} the DRAM bytes", "instructions": "executes {} the instructions"}
     facts = [
         wording.format(words.times(theirs.metrics[name] / own.metrics[name]))
         for name, wording in counts.items()
         if theirs.metrics.get(name) and own.metrics.get(name)
     ]
-    launches = f"launches {words.counted(kernels, 'kernel')}"
+    launches = f"launches {words.counted(len(baseline.result.profile.kernels), 'kernel')}"
     done = words.listing([launches, *facts])
-    return f"On {contest.name}, where the gain is {words.times(gain)}, PyTorch {done}."
+    rival = f"{MODES[baseline.case.framework]} PyTorch"
+    return f"On {contest.name}, where the gain is {words.times(gain)}, {rival} {done}."
 
 
 def _widths(results: Results) -> Figure | None:
-    """Only the width varies: the shapes share their precision and their number of elements."""
-    if SOFTMAX not in results.families:
-        return None
-    matrices = [contest for contest in results.leading[SOFTMAX].contests if len(contest.case.shape) == 2]
-    lines = grouped(matrices, lambda contest: (contest.case.dtype, contest.size))
+    """Only the width varies: the shapes share their experiment, precision and number of elements."""
+    runs = (contest for contests in results.runs.values() for contest in contests)
+    matrices = (contest for contest in runs if family_of(contest) == SOFTMAX and len(contest.case.shape) == 2)
+    lines = grouped(matrices, lambda c: (c.sweep.info.experiment, c.case.dtype, c.size))
     line = max(reversed(lines.values()), key=len, default=[])
     if len({contest.case.shape for contest in line}) < LEAST_WIDTHS:
         return None
-    names = {contest.name for contest in line}
     grid = {
-        gpu: {
-            f"{op}: width of a row": _bandwidths(contests)
-            for op, contests in by_op(c for c in comparison.contests if c.name in names).items()
-        }
-        for gpu, comparison in results.families[SOFTMAX].items()
+        gpu: {f"{op}: width of a row": _bandwidths(contests) for op, contests in by_op(on_gpu).items()}
+        for gpu, on_gpu in grouped(line, lambda contest: contest.setting.name).items()
     }
     example = largest(line)
     caption = (

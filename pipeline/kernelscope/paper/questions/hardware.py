@@ -3,18 +3,19 @@
 from typing import NamedTuple
 
 from kernelscope.paper.answer import Answer, Effect, Parts, ratio_span
-from kernelscope.paper.families import ELEMENTWISE, VECTOR_ADD, family_of
-from kernelscope.paper.results import LANGUAGES, Results
+from kernelscope.paper.families import FAMILIES, family_of
+from kernelscope.paper.results import LANGUAGES, Results, languages_of
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.charts.rows import Panel, row_chart
 from kernelscope.report.document import Column, Figure, Row, Table, text_column
-from kernelscope.report.pairing import FULL_PRECISION, Pair, precision_pairs, speedup_across
+from kernelscope.report.pairing import FULL_PRECISION, Pair, matched, precision_pairs, speedup_across
+from kernelscope.report.palette import look
 from kernelscope.report.sections import energy
 from kernelscope.report.sections.hardware import same_kernels
 from kernelscope.report.sections.vendor import TUNED
 from kernelscope.report.standings import CUBLAS_OPS, combined, mean, meetings
-from kernelscope.report.study import Contest, grouped, scores_of
+from kernelscope.report.study import Contest, conclusive, grouped, scores_of, without_small
 
 SUBJECTS = {"GEMM": CUBLAS_OPS, "softmax": {"softmax", "softmax_backward"}, "vector add": {"vector_add"}}
 ON_THE_FIRST_PAGE = (("softmax", "fp16"), ("GEMM", "tf32"), ("GEMM", "fp16"))
@@ -33,6 +34,14 @@ class Narrowing(NamedTuple):
         return Effect(f"{self.subject}, {FULL_PRECISION} to {self.dtype}", gains)
 
 
+class TuningGain(NamedTuple):
+    """Of one kernel with its searched configuration, over the same kernel with its default one."""
+
+    language: str
+    workload: str
+    ratio: float
+
+
 def answer(results: Results) -> Answer:
     narrowings, newer = _narrowings(results), _across_gpus(results)
     tuned = _tuning_gains(results)
@@ -42,14 +51,13 @@ def answer(results: Results) -> Answer:
     ]
     lead = words.sentences(
         f"Over IEEE {FULL_PRECISION}, a narrower precision gives {words.listing(gains)}." if gains else None,
-        f"Tuning, which we measured on {words.listing(tuned)} only, gives {ratio_span(tuned.values())}."
-        if tuned
-        else None,
+        f"A search for configurations gives {_by_language(tuned)}." if tuned else None,
         _gpu_sentence(results),
     )
     metered = energy.metered(results.study)
     parts: Parts = {
         "precision": _precision_table(results, narrowings),
+        "searched": _searched(tuned),
         "tuning": _tuning(results),
         "peaks": _peaks(results, newer),
         "gpus": _gpu_figure(results, newer),
@@ -99,13 +107,14 @@ def _error(contests: list[Contest]) -> str:
 
 def _precision_table(results: Results, narrowings: list[Narrowing]) -> Table:
     rows: list[Row] = []
+    measured = [gpu for gpu in results.gpus if any(gpu in each.effect.ratios for each in narrowings)]
     for narrowing in narrowings:
         pairs, gains = next(iter(narrowing.pairs.values())), narrowing.effect.ratios
         each = ratio_span(filter(None, (speedup_across(pairs, name) for name in LANGUAGES)))
         errors = [_error([pair[side] for pair in pairs]) for side in (0, 1)]
-        on_gpus = [words.times(gains[gpu]) if gpu in gains else "not run" for gpu in results.gpus]
+        on_gpus = [words.times(gains[gpu]) if gpu in gains else "not run" for gpu in measured]
         rows.append([narrowing.subject, narrowing.dtype, str(len(pairs)), *on_gpus, each, *errors])
-    gpus = [Column(f"On {gpu}") for gpu in results.gpus]
+    gpus = [Column(f"On {gpu}") for gpu in measured]
     columns = [text_column("Work"), text_column("Precision"), Column("Shapes", 0.8), *gpus]
     columns += [
         Column(f"Languages on {next(iter(results.gpus), '')}", 1.9),
@@ -119,27 +128,41 @@ def _precision_table(results: Results, narrowings: list[Narrowing]) -> Table:
     return Table(caption, columns, rows)
 
 
-def _tuning_gains(results: Results) -> dict[str, float]:
-    """By op: a kernel with its searched configuration, over the same kernel with its default one."""
-    speedups: dict[tuple[object, ...], dict[str, list[float]]] = {}
+def _tuning_gains(results: Results) -> list[TuningGain]:
+    """By the speed-ups over PyTorch, in which the conditions of the two runs cancel."""
+    speedups: dict[tuple[str, ...], dict[str | None, float]] = {}
     for gpu, contests in results.runs.items():
         for contest in contests:
-            # To an elementwise kernel, all shapes of one size are the same.
-            is_flat = family_of(contest) in (VECTOR_ADD, ELEMENTWISE)
-            workload = contest.case.op, contest.case.dtype, contest.size if is_flat else contest.problem
-            for score in contest.scores:
-                if score.case.framework in LANGUAGES and score.speedup and (build := score.result.build):
-                    origins = speedups.setdefault(
-                        (*workload, gpu, score.case.contender, build.source_sha256), {}
-                    )
-                    origins.setdefault(str(build.config_origin), []).append(score.speedup.value)
-    gains = [
-        (str(key[0]), tuned / default)
-        for key, origins in speedups.items()
-        if (tuned := mean(origins.get("tuned", ()))) and (default := mean(origins.get("default", ())))
+            for name in languages_of(contest):
+                score = contest.entries[name]
+                if score.speedup and (build := score.result.build):
+                    kernel = name, f"{contest.name} on {gpu}", score.case.variant, build.source_sha256
+                    speedups.setdefault(kernel, {})[build.config_origin] = score.speedup.value
+    return [
+        TuningGain(language, workload, by_origin["tuned"] / by_origin["default"])
+        for (language, workload, *_), by_origin in speedups.items()
+        if by_origin.keys() >= {"tuned", "default"}
     ]
-    by_op = grouped(gains, lambda gain: gain[0])
-    return {op: found for op, group in by_op.items() if (found := mean(gain for _, gain in group))}
+
+
+def _by_language(gains: list[TuningGain]) -> str:
+    own = grouped(gains, lambda gain: gain.language)
+    return words.listing(
+        f"{words.times(mean(gain.ratio for gain in own[name]))} in {look(name).name}"
+        for name in LANGUAGES
+        if name in own
+    )
+
+
+def _searched(gains: list[TuningGain]) -> str:
+    if not gains:
+        return "These runs hold no such pair."
+    most = max(gains, key=lambda gain: gain.ratio)
+    count = words.counted(len({gain.workload for gain in gains}), "workload")
+    return (
+        f"These runs hold such pairs for {count}. The largest gain is {words.times(most.ratio)}, "
+        f"in {look(most.language).name} on {most.workload}."
+    )
 
 
 def _tuning(results: Results) -> str | None:
@@ -160,15 +183,18 @@ def _energy(metered: list[Contest]) -> str:
 
 
 def _across_gpus(results: Results) -> dict[str, list[Pair]]:
-    """By kind of work: the first two GPUs, where both ran the same source."""
-    both = results.gpus[:2]
-    return {
-        family.name: list(
-            map(same_kernels, zip(by_gpu[both[0]].contests, by_gpu[both[1]].contests, strict=True))
-        )
-        for family, by_gpu in results.families.items()
-        if len(both) == 2 and by_gpu.keys() >= set(both)
-    }
+    """By kind of work: all that the first two GPUs ran in one experiment, and from the same source."""
+    if len(results.gpus) < 2:
+        return {}
+    old, new = (grouped(results.runs[gpu], family_of) for gpu in results.gpus[:2])
+    found = {}
+    for family in (family for family in FAMILIES if family in old and family in new):
+        telling = conclusive(without_small(new[family]))
+        pairs = map(same_kernels, matched(old[family], telling, lambda c: (c.sweep.info.experiment, c.name)))
+        # So that every language's figure covers the same workloads.
+        if whole := [pair for pair in pairs if languages_of(pair[0]) == languages_of(pair[1]) != ()]:
+            found[family.name] = whole
+    return found
 
 
 def _gpu_sentence(results: Results) -> str | None:
@@ -204,5 +230,5 @@ def _gpu_figure(results: Results, newer: dict[str, list[Pair]]) -> Figure | None
         name: [speedup_across(pairs, name) for pairs in newer.values()] for name in (BASELINE, *LANGUAGES)
     }
     panel = Panel(f"Speed on {second} over that on {first} (×)", gains, log=True, guide=1)
-    caption = f"{second} against {first}, on the same workloads and source code."
+    caption = f"{second} against {first}, on all the workloads that both ran from the same source code."
     return Figure(caption, row_chart(list(newer), [panel]))

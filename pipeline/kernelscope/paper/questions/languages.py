@@ -143,6 +143,7 @@ def _attention(results: Results) -> Figure | None:
         runs = {contest.name: contest for contest in comparison.contests}
         rates = series([runs[contest.name] for contest in shown], lambda score: score.tflops)
         panels.append(Panel(f"Rate on {gpu} (TFLOP/s)", rates, bars=True))
+    labels = [contest.problem.replace(" causal=False", "").replace("=True", "") for contest in shown]
     cut = f", for {len(shown)} of {len(every):,} workloads" * (len(shown) < len(every))
     caption = f"Attention in {dtype}{cut}. A shape is batch × heads × tokens × head size."
-    return Figure(caption, row_chart([contest.problem for contest in shown], panels, one_scale=True))
+    return Figure(caption, row_chart(labels, panels, one_scale=True))

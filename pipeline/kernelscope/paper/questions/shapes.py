@@ -4,11 +4,11 @@ from statistics import median
 
 from kernelscope.paper.answer import CHANGED, Answer, Parts, names, ratio_span
 from kernelscope.paper.charts import mean_and_range, speedups_chart
-from kernelscope.paper.families import HALF_GEMM, LLM, RAGGED, TRAINING
+from kernelscope.paper.families import HALF_GEMM, LLM, RAGGED, TRAINING, family_of
 from kernelscope.paper.results import LANGUAGES, Comparison, Results
 from kernelscope.records import BASELINE
 from kernelscope.report import words
-from kernelscope.report.baselines import baseline_name
+from kernelscope.report.baselines import baseline_name, has_compiled, without_compiled
 from kernelscope.report.charts.rows import Panel, row_chart
 from kernelscope.report.charts.scaling import Series, scaling_chart
 from kernelscope.report.document import Figure
@@ -122,9 +122,8 @@ def _layouts(results: Results) -> Figure:
 
 def _neighbour(results: Results, contest: Contest, gpu: str) -> Contest | None:
     """The aligned workload of the same op and precision that is nearest in size."""
-    aligned = results.families.get(HALF_GEMM, {}).get(gpu)
-    kind = contest.case.op, contest.case.dtype
-    alike = [c for c in (aligned.contests if aligned else []) if (c.case.op, c.case.dtype) == kind]
+    aligned = (other for other in results.runs[gpu] if family_of(other) == HALF_GEMM)
+    alike = [c for c in aligned if (c.case.op, c.case.dtype) == (contest.case.op, contest.case.dtype)]
     return min(alike, key=lambda other: abs(other.size - contest.size), default=None)
 
 
@@ -147,9 +146,11 @@ def _alignment(results: Results, leading: Comparison) -> Figure | None:
     pairs = [(_neighbour(results, c, leading.gpu), c) for c in spread(leading.contests, MOST_RAGGED)]
     shown = list(dict.fromkeys(contest.name for pair in pairs for contest in pair if contest))
     panels = []
-    for gpu in results.families[RAGGED]:
-        families = (results.families.get(family, {}).get(gpu) for family in (HALF_GEMM, RAGGED))
-        runs = {contest.name: contest for found in families if found for contest in found.contests}
+    for gpu, comparison in results.families[RAGGED].items():
+        neighbours = [found for c in comparison.contests if (found := _neighbour(results, c, gpu))]
+        if not has_compiled(comparison.contests):
+            neighbours = list(map(without_compiled, neighbours))
+        runs = {contest.name: contest for contest in (*neighbours, *comparison.contests)}
         if runs.keys() >= set(shown):
             rates = series([runs[name] for name in shown], lambda score: score.tflops)
             panels.append(Panel(f"Rate on {gpu} (TFLOP/s)", rates, bars=True))

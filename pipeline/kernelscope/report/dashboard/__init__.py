@@ -33,10 +33,9 @@ METRICS = {
 
 
 def dashboard(study: Study, document: Document) -> str:
-    stale = {case.key for case in study.stale}
     cases = [(run, contest, score) for run, contest in enumerate(study.contests) for score in contest.scores]
     data = {
-        "rows": _columnar([_row(*case, is_stale=case[2].case.key in stale) for case in cases]),
+        "rows": _columnar([_row(*case, is_stale=study.is_stale(*case[1:])) for case in cases]),
         "details": _columnar([details(contest, score) for _, contest, score in cases]),
         "sizes": list(map(_sizes, study.contests)),
         "answers": list(answers(study)),
