@@ -1,5 +1,6 @@
 # @package _global_
-# What a search gains: llm's square layer. Run `kernelscope tune` on this first, and the paper sets its sweep beside llm's.
+# llm's square layer, to sweep after `kernelscope tune experiment=tuning`.
+# The paper sets the result beside llm's, to say what a search gains.
 experiment:
   max_rounds: 4
   framework: [cuda, triton, helion]

@@ -8,7 +8,7 @@ import report_factories as made
 
 from kernelscope import records as r
 from kernelscope.paper import front_page
-from kernelscope.paper.questions import baseline
+from kernelscope.paper.questions import baseline, costs
 from kernelscope.paper.results import Results
 from kernelscope.report.study import Study
 
@@ -200,6 +200,16 @@ def test_of_level_languages_the_shortest_is_chosen():
     assert "choose Triton for softmax" in body(f.sweep(workload))
     workload.results[1].timing = f.timing(400.0)
     assert "choose CUDA for softmax" in body(f.sweep(workload))
+
+
+def test_of_two_versions_of_a_kernel_only_the_later_is_counted():
+    texts = {"old/k.py": b"a = 1\nb = 2\nc = 3\n", "new/k.py": b"a = 4\nb = 5\n"}
+    runs = [softmax({"triton": 500.0}, (65536, width)) for width in (8192, 4096)]
+    for day, (run, path) in enumerate(zip(runs, texts, strict=True)):
+        run.measured_at += day
+        made.with_sources(run.results[1], path)
+    study = Study.of([f.sweep(*runs)], lambda sweep_id, path: texts[path])
+    assert list(costs.lines_of(Results.of(study)).values()) == [{"triton": 2}]
 
 
 def test_a_study_without_a_gpu_claims_nothing():

@@ -91,10 +91,13 @@ def _verdicts(results: Results, comparisons: list[Comparison]) -> str:
 
 def _gist(results: Results) -> str | None:
     every = sorted(results.leading.values(), key=_best)
+
+    def where(chosen: list[Comparison]) -> str:
+        first = f"{results.name(chosen[0])} ({words.times(_best(chosen[0]))})"
+        return f"on {len(chosen)} kinds of work, most on {first}" if chosen[1:] else f"only on {first}"
+
     clauses = [
-        f"{verb} on {len(chosen)} kinds of work, most on " * (len(chosen) > 1)
-        + f"{verb} only on " * (len(chosen) == 1)
-        + f"{results.name(chosen[0])} ({words.times(_best(chosen[0]))})"
+        f"{verb} {where(chosen)}"
         for verb, chosen in (("gains", [*filter(pays, reversed(every))]), ("loses", [*filter(loses, every)]))
         if chosen
     ]

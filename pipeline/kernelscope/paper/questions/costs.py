@@ -28,13 +28,13 @@ def answer(results: Results) -> Answer:
 
 
 def lines_of(results: Results) -> Lines:
-    """That a language's kernels for that work needed, as they were measured."""
+    """Those that a language's kernels for that work needed, when each op was last measured."""
     lines: Lines = {}
     for family, comparison in results.leading.items():
         for name in comparison.languages:
             builds = {
-                build.source_sha256: (contest.sweep.info.id, build)
-                for contest in comparison.contests
+                contest.case.op: (contest.sweep.info.id, build)
+                for contest in sorted(comparison.contests, key=lambda contest: contest.workload.measured_at)
                 if (build := contest.entries[name].result.build)
             }
             texts = (read_sources(*built, results.study.read_file) for built in builds.values())
