@@ -19,8 +19,7 @@ PROMISED = {
 
 
 def test_every_case_has_its_kernels_and_every_kernel_has_every_counter():
-    with unpacked(BUNDLE) as journals:
-        (journal,) = (journal for journal in journals if not journal.read_info().overrides)
+    with unpacked(BUNDLE) as (journal,):
         profiles = [result.profile for workload in journal.read_workloads() for result in workload.results]
         (report,) = {profile.report for profile in profiles}
         cases = extract(journal.folder / report)
