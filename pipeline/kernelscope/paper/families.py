@@ -40,8 +40,6 @@ def _is_elementwise(contest: Contest) -> bool:
     return is_flat or op in ("rope", "scale_rows", "swiglu", "swiglu_backward")
 
 
-VECTOR_ADD = Family("vector add", _ops("vector_add"), is_highlight=False)
-ELEMENTWISE = Family("elementwise functions", _is_elementwise)
 SOFTMAX = Family("softmax", _ops("softmax", "softmax_backward"))
 HALF_GEMM = Family("16-bit GEMM", _gemm(*HALF))
 LLM = Family("inference GEMM", _layers_of("llm"), is_highlight=False)
@@ -51,8 +49,8 @@ ATTENTION = Family("16-bit attention", _ops("attention", dtypes=HALF))
 FP32_ATTENTION = Family("fp32 attention", _ops("attention", dtypes=("fp32",)), is_highlight=False)
 TF32_ATTENTION = Family("TF32 attention", _ops("attention", dtypes=("tf32",)), is_highlight=False)
 FAMILIES = (
-    VECTOR_ADD,
-    ELEMENTWISE,
+    Family("vector add", _ops("vector_add"), is_highlight=False),
+    Family("elementwise functions", _is_elementwise),
     Family("rows of any width", lambda contest: contest.sweep.info.experiment == "rows", is_highlight=False),
     SOFTMAX,
     Family("norms", _ops("layer_norm", "rms_norm")),

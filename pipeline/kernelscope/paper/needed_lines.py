@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from kernelscope.storage.sources import NAME_IN_C
-from kernelscope.storage.uncommented import uncommented
+from kernelscope.storage.uncommented import lines_with_code
 
 Line = tuple[str, int]  # a file, and a line's number in it
 Need = tuple[str, str | None]  # a file, and a name at its top level; None stands for all of the file
@@ -18,7 +18,7 @@ def needed_lines(sources: Mapping[str, str]) -> set[Line]:
     lines: set[Line] = set()
     for file, name in needs:
         text = sources[file]
-        code = _lines_with_code(file, text)
+        code = list(lines_with_code(file, text))
         if file.endswith(".py"):
             statements = [each for each in _statements(text) if name is None or name in _bound_by(each)]
             found = [need for each in statements for need in _needed_by(each, file, name, text)]
@@ -28,11 +28,6 @@ def needed_lines(sources: Mapping[str, str]) -> set[Line]:
         lines |= {(file, number) for number in code}
         needs += [need for need in dict.fromkeys(found) if need[0] in sources and need not in needs]
     return lines
-
-
-@lru_cache(maxsize=256)
-def _lines_with_code(file: str, text: str) -> list[int]:
-    return [number for number, line in enumerate(uncommented(file, text).split("\n"), 1) if line.strip()]
 
 
 @lru_cache(maxsize=256)
@@ -55,14 +50,20 @@ def _bound_by(statement: ast.stmt) -> set[str]:
     return {node.id for node in names if isinstance(node.ctx, ast.Store)}
 
 
-def _needed_by(statement: ast.stmt, file: str, name: str | None, text: str) -> Iterator[Need]:
-    """Of an import, only `name` is followed."""
-    modules = {
+@lru_cache(maxsize=256)
+def _modules_imported(file: str, text: str) -> dict[str, str]:
+    """For each imported name, the file that it would be if it is a module."""
+    return {
         alias.asname or alias.name: posixpath.normpath(f"{_source_of(each, file)}/{alias.name}.py")
         for each in _statements(text)
         if isinstance(each, ast.ImportFrom)
         for alias in each.names
     }
+
+
+def _needed_by(statement: ast.stmt, file: str, name: str | None, text: str) -> Iterator[Need]:
+    """Of an import, only `name` is followed."""
+    modules = _modules_imported(file, text)
     members = {node.value: node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
     for node in ast.walk(statement):
         match node:

@@ -154,9 +154,8 @@ class Sustained(Cold):
             # Restoring the inputs would count too.
             is_metered = self.meters[contender].wants_more and not self.bench.prepares_every_call
             self._keep_busy(contender, timing.settle_s, is_metered * math.ceil(READINGS / timing.min_rounds))
-            samples[contender] = self._on_the_device(self._between_bursts(contender, passes, is_last))[
-                contender
-            ]
+            alone = self._between_bursts(contender, passes, is_last)
+            samples[contender] = self._on_the_device(alone)[contender]
         return samples
 
     def _between_bursts(self, contender: Contender, passes: int, is_last: bool) -> Schedule:

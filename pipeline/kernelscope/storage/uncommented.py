@@ -5,6 +5,7 @@ import io
 import re
 import tokenize
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import PurePosixPath
 
@@ -29,6 +30,13 @@ def uncommented(name: str, source: str) -> str:
         return _python_code(source)
     except (SyntaxError, ValueError, tokenize.TokenError):
         return ""
+
+
+@lru_cache(maxsize=256)  # the ops of a family share their files
+def lines_with_code(name: str, source: str) -> tuple[int, ...]:
+    """Their numbers, from 1."""
+    lines = uncommented(name, source).split("\n")
+    return tuple(number for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _blank(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from statistics import median
 
 from kernelscope.analysis.techniques import read_sources
@@ -12,7 +11,7 @@ from kernelscope.report.document import Row, Section, Table, text_column
 from kernelscope.report.palette import LIBRARIES, framework_columns, in_order, look
 from kernelscope.report.study import CPU, Study, by_op, grouped
 from kernelscope.scoring.scores import Score
-from kernelscope.storage.uncommented import uncommented
+from kernelscope.storage.uncommented import lines_with_code
 
 ORIGINS = {
     "tuned": "Cases with a tuned configuration",
@@ -59,7 +58,7 @@ def section(study: Study) -> Section:
 def _lines_by_op(study: Study) -> Lines:
     def lines_of(sweep_id: str, build: Build) -> dict[str, int]:
         sources = read_sources(sweep_id, build, study.read_file)
-        return {build.sources[name]: code_lines(name, source) for name, source in sources.items()}
+        return {build.sources[name]: len(lines_with_code(name, source)) for name, source in sources.items()}
 
     found = {}
     for op, contests in by_op(study.contests).items():
@@ -73,11 +72,6 @@ def _lines_by_op(study: Study) -> Lines:
         if counts := {name: count for name, built in chosen.items() if (count := lines_of(*built))}:
             found[op] = counts
     return found
-
-
-@lru_cache(maxsize=256)  # the ops of a family share their files
-def code_lines(name: str, source: str) -> int:
-    return sum(1 for line in uncommented(name, source).splitlines() if line.strip())
 
 
 def _text(lines: Lines) -> str | None:
