@@ -85,14 +85,26 @@ TABLES = {
 }
 
 
-def table(contests, heading, rows):
+def by_gpu(contests):
     gpus = sorted({contest.case.gpu for contest in contests})
+    return {gpu_name(gpu): [c for c in contests if c.case.gpu == gpu] for gpu in gpus}
+
+
+def row_group(heads, cells_by_gpu):
+    """A row for each GPU. Only the first has the cells that they share."""
+    for gpu, cells in cells_by_gpu.items():
+        yield f"| {' | '.join([*heads, gpu, *cells])} |"
+        heads = [""] * len(heads)
+
+
+def table(contests, heading, rows):
     yield f"| {heading} | GPU | CUDA | Triton | Helion |\n|---|---|--:|--:|--:|"
     for work, (chosen, figure, combine) in rows.items():
-        for gpu in gpus:
-            cases = [c for c in contests if c.case.gpu == gpu and chosen(c.case)]
-            figures = [combine([figure(c.entries[name]) for c in cases]) for name in LANGUAGES]
-            yield f"| {work if gpu == gpus[0] else ''} | {gpu_name(gpu)} | {' | '.join(figures)} |"
+        cells = {
+            gpu: [combine([figure(c.entries[name]) for c in own]) for name in LANGUAGES]
+            for gpu, own in by_gpu([c for c in contests if chosen(c.case)]).items()
+        }
+        yield from row_group([work], cells)
 
 
 def report(folder):
@@ -113,23 +125,28 @@ MEASURES = {
 
 
 def means(contests):
-    yield "| Op | Measure | Workloads | CUDA | Triton | Helion | torch.compile |"
-    yield "|---|---|--:|--:|--:|--:|--:|"
+    yield "| Op | Measure | Workloads | GPU | CUDA | Triton | Helion | torch.compile |"
+    yield "|---|---|--:|---|--:|--:|--:|--:|"
+    frameworks = (*LANGUAGES, "torch_compile")
     for op, (measure, figure) in MEASURES.items():
-        own = [c for c in contests if c.case.op == op and (op != "int4_mm" or c.case.shape[0] <= 16)]
-        each = [[figure(c.entries[name]) for c in own] for name in (*LANGUAGES, "torch_compile")]
-        cells = [f"{geometric_mean(figures):.3f} ({min(figures):.2f})" for figures in each]
-        yield f"| `{op}` | {measure} | {len(own)} | {' | '.join(cells)} |"
+        chosen = [c for c in contests if c.case.op == op and (op != "int4_mm" or c.case.shape[0] <= 16)]
+        cells = {
+            gpu: [mean_and_lowest([figure(c.entries[name]) for c in own]) for name in frameworks]
+            for gpu, own in by_gpu(chosen).items()
+        }
+        yield from row_group([f"`{op}`", measure, str(len({c.name for c in chosen}))], cells)
 
 
 def neighbours(contests):
-    yield "| Op | Main shape | Neighbour | CUDA | Triton | Helion |\n|---|---|---|--:|--:|--:|"
-    labelled = {(c.case.op, label): c for c in contests for label in c.case.labels}
+    yield "| Op | Main shape | Neighbour | GPU | CUDA | Triton | Helion |\n|---|---|---|---|--:|--:|--:|"
     for op, (_, figure) in MEASURES.items():
-        main, near = labelled[op, "main"], labelled[op, "neighbour"]
-        cells = [" × ".join(map(str, contest.case.shape)) for contest in (main, near)]
-        cells += [f"{figure(near.entries[name]) / figure(main.entries[name]):.2f}" for name in LANGUAGES]
-        yield f"| `{op}` | {' | '.join(cells)} |"
+        cells = {}
+        for gpu, own in by_gpu(contests).items():
+            labelled = {label: c for c in own if c.case.op == op for label in c.case.labels}
+            main, near = labelled["main"], labelled["neighbour"]
+            cells[gpu] = [f"{figure(near.entries[n]) / figure(main.entries[n]):.2f}" for n in LANGUAGES]
+        shapes = [" × ".join(map(str, contest.case.shape)) for contest in (main, near)]
+        yield from row_group([f"`{op}`", *shapes], cells)
 
 
 def transformer_report(folder):
