@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -15,8 +16,9 @@ from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
 from kernelscope.devices import discovery, open_backend
 from kernelscope.devices.target import assumed_target
+from kernelscope.errors import UsageError
 from kernelscope.storage.journal import Journal
-from kernelscope.sweep import compiled
+from kernelscope.sweep import compiled, precompile
 from kernelscope.sweep.local import run_on_gpus
 from kernelscope.sweep.planning import make_plan
 from kernelscope.sweep.workers import jobs
@@ -96,3 +98,16 @@ for choice in range(2):
     gc.collect()
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "0"}, check=True)
+
+
+def test_a_worker_for_which_the_gpu_has_no_room_leaves_its_share_to_the_others(monkeypatch):
+    crowded_out, working = Mock(), Mock()
+    crowded_out.worker.run.side_effect = UsageError("CUDA error: out of memory")
+    working.worker.run.return_value = 1.5
+    monkeypatch.setattr(precompile, "Runner", Mock(side_effect=[crowded_out, working]))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(3))
+    gpu = Mock(uuid="GPU-0", device=Mock(memory_bytes=80 << 30))
+    tasks = make_plan(["op=vector_add", "dtype=fp16,fp32", "gpu=cpu"]).tasks
+    precompile.precompile(gpu, tasks, threading.Event())
+    assert working.worker.run.call_count + crowded_out.worker.run.call_count == 6
+    assert crowded_out.worker.run.call_count <= 1

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 from kernelscope.devices.discovery import Gpu
+from kernelscope.errors import UsageError
 from kernelscope.records import BASELINE
 from kernelscope.sweep import compiled
 from kernelscope.sweep.lane import Runner, own_gpu
@@ -46,7 +47,8 @@ def precompile(
 
 
 def _work(runner: Runner, queue: Iterator[Task]) -> None:
-    with closing(runner):
+    """A GPU that is too full for one more worker can still time. Any other obstacle is met again there."""
+    with closing(runner), suppress(UsageError):
         for task in queue:
             with suppress(WorkerLost):
                 compiled.note(task, runner.worker.run("kernelscope.sweep.workers.jobs:precompile", task))
