@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from bdb import BdbQuit
 
 BAD_USAGE = 2  # the exit status
@@ -41,6 +42,11 @@ def raise_if_interrupted(error: BaseException) -> None:
         if isinstance(cause, KeyboardInterrupt | BdbQuit):
             raise KeyboardInterrupt from None
         cause = cause.__cause__
+
+
+def first_line(message: object) -> str:
+    """One that ends in a colon only announces the cause, and is joined with the next."""
+    return re.sub(r":[ \t]*\n\s*", ": ", str(message).strip()).partition("\n")[0]
 
 
 def is_disk_full(error: BaseException) -> bool:

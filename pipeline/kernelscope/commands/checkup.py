@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kernelscope.commands import probes
 from kernelscope.devices import discovery
 from kernelscope.devices.discovery import Gpu
-from kernelscope.errors import RecordsLost, UsageError
+from kernelscope.errors import RecordsLost, UsageError, first_line
 from kernelscope.ncu.command import NO_PERMISSION, PERMISSION_FIX
 from kernelscope.ncu.tools import INSTALL, find_tool
 from kernelscope.report.pdf import PangoMissing, to_pdf
@@ -102,7 +102,7 @@ def _nvrtc() -> Finding:
         compile_file(source, "sm_80", {"SCALAR": "__half", "THREADS": 256})
     except (CompileError, RuntimeError) as error:
         fix = f"{shlex.quote(sys.executable)} -m pip install nvidia-cuda-nvrtc nvidia-cuda-runtime"
-        return Finding("NVRTC", str(error).partition("\n")[0], fix, blocks=True)
+        return Finding("NVRTC", first_line(error), fix, blocks=True)
     return Finding("NVRTC", "compiles CUDA kernels")
 
 

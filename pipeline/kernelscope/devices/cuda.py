@@ -13,6 +13,7 @@ import torch
 
 from kernelscope.devices import discovery
 from kernelscope.devices.interface import Backend, Stopwatch
+from kernelscope.errors import first_line
 from kernelscope.records import Conditions, Device
 
 FLUSH_IN_L2S = 4  # replacement is not strictly by age, so one cache's worth would leave lines behind
@@ -31,9 +32,7 @@ class Cuda(Backend):
         try:
             torch.ones(1, device=self.device).add_(1).item()
         except (RuntimeError, AssertionError) as error:
-            raise discovery.unusable(
-                f"torch {torch.__version__} says: {str(error).splitlines()[0]}"
-            ) from error
+            raise discovery.unusable(f"torch {torch.__version__} says: {first_line(error)}") from error
 
     @cached_property
     def _gpu(self) -> discovery.Gpu:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import torch
 
-from kernelscope.errors import Unsupported
+from kernelscope.errors import Unsupported, first_line
 
 
 def captured(call: Callable[[], object]) -> Callable[[], object]:
@@ -17,7 +17,7 @@ def captured(call: Callable[[], object]) -> Callable[[], object]:
                 returned = call()
         except RuntimeError as error:
             _end_failed_capture(pool)
-            cause = str(error.__context__ or error).partition("\n")[0]
+            cause = first_line(error.__context__ or error)
             raise Unsupported(f"it cannot be captured in a CUDA graph: {cause}") from error
 
     def replay() -> object:

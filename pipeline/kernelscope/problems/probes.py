@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from kernelscope.errors import Unsupported
+from kernelscope.errors import Unsupported, first_line
 from kernelscope.gate.bench import Call
 from kernelscope.op import Probe
 from kernelscope.problems.backward import BackwardProblem
@@ -75,7 +75,7 @@ class ProbeBench(FunctionBench):
             super().__init__(op, timed.precision, probe, timed.device, seed, lender=timed)
         except Exception as error:
             self.close()
-            cause = str(error).partition("\n")[0]
+            cause = first_line(error)
             raise Unsupported(
                 cause if isinstance(error, Unsupported) else f"the reference fails: {cause}"
             ) from error

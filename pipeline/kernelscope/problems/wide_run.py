@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from kernelscope.errors import first_line
 from kernelscope.gate.comparison import as_reals
 from kernelscope.problems.function import FunctionProblem
 from kernelscope.problems.held import attributes_restored
@@ -47,7 +48,7 @@ class WideRun:
                 run, tensors = self._in(self.dtype, whole=not self._split), self._fresh_inputs()
                 outputs = self._split.run(run, tensors, self._kept_as()) if self._split else run(tensors)
         except Exception as error:  # whatever a function raises in a dtype that it was not made for
-            cause = str(error).partition("\n")[0]
+            cause = first_line(error)
             self.obstacle = f"in fp64 it fails with {type(error).__name__}: {cause:.100}"
             return {}
         return {name: flattened(x) for name, x in outputs.items()}

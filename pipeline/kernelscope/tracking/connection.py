@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from kernelscope.errors import UsageError
+from kernelscope.errors import UsageError, first_line
 from kernelscope.records import digest
 from kernelscope.storage.files import store_folder
 from kernelscope.tracking import sqlite_store
@@ -168,4 +168,4 @@ def _store_errors() -> tuple[type[Exception], ...]:
 def _root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
-    return str(error).strip().partition("\n")[0]
+    return first_line(error)

@@ -13,7 +13,7 @@ from cuda.pathfinder import DynamicLibNotFoundError
 from triton.compiler.errors import CompilationError
 from triton.runtime.errors import InterpreterError
 
-from kernelscope.errors import BadKernelFile, Unsupported, WrongResult
+from kernelscope.errors import BadKernelFile, Unsupported, WrongResult, first_line
 from kernelscope.records import Status
 from kernelscope.storage.sources import read_source, source_files
 from kernelscope.toolchain.nvrtc import CompileError
@@ -31,10 +31,11 @@ COMPILER_ERROR = re.compile(r"([^/\n]+?)(?:\((\d+)\)|:(\d+):\d+): (?:\w+ )?error
 
 
 def judge(error: BaseException, file: Path | None) -> tuple[Status, str]:
+    cause = getattr(error, "inner_exception", error)  # torch.compile wraps what its compiler raises
     if isinstance(error, WrongResult):
         return "wrong", str(error)
-    if isinstance(error, Unsupported):
-        return "unsupported", str(error)
+    if isinstance(cause, Unsupported):
+        return "unsupported", str(cause)
     if isinstance(error, DynamicLibNotFoundError) and "nvrtc" in str(error):
         return (
             "unsupported",
@@ -50,7 +51,7 @@ def judge(error: BaseException, file: Path | None) -> tuple[Status, str]:
         return "unsupported", f"{_place(error, file)}it needs a GPU"
     if gap := _interpreter_gap(error):
         return "unsupported", f"{_place(error, file)}it needs a GPU, since Triton's interpreter lacks {gap}"
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
+    if isinstance(cause, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
         return "out_of_memory", _summary(error, file)
     return "error", _summary(error, file)
 
@@ -108,7 +109,7 @@ def _summary(error: BaseException, file: Path | None) -> str:
         return f"{Path(error.filename).name}:{error.lineno or 1}: {type(error).__name__}: {error.msg}"
     if isinstance(error, CompilationError):
         return _in_triton_source(error, file)[:LONGEST_REASON]
-    text = str(error).strip().partition("\n")[0]
+    text = first_line(error)
     if found := COMPILER_ERROR.search(str(error)):
         text = f"{found[1]}:{found[2] or found[3]}: {found[4]}"
         if isinstance(error, CompileError):
@@ -130,7 +131,7 @@ def _in_triton_source(error: CompilationError, file: Path | None) -> str:
     cause: BaseException = error
     while cause.__cause__:
         cause = cause.__cause__
-    message = str(getattr(cause, "error_message", None) or cause).strip().partition("\n")[0]
+    message = first_line(getattr(cause, "error_message", None) or cause)
     header = (error.src or "").partition("\n")[0]
     for path in source_files(file) if file else ():
         before, found, _ = read_source(path).partition(header or "\0")
