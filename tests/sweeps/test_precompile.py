@@ -11,6 +11,8 @@ import torch
 import triton
 from arena import ignore
 from command import QUICK
+from torch._inductor.fx_passes import pad_mm
+from torch._inductor.runtime.benchmarking import benchmarker
 from torch._inductor.runtime.cache_dir_utils import triton_cache_dir
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
@@ -98,6 +100,21 @@ for choice in range(2):
     gc.collect()
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "0"}, check=True)
+
+
+def test_whether_to_pad_a_product_is_not_decided_while_compiling_ahead(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
+    for as_on_a_gpu in ("check_device", "has_triton", "is_mm_compute_bound"):
+        monkeypatch.setattr(pad_mm, as_on_a_gpu, lambda *arguments: True)
+    monkeypatch.setattr(pad_mm, "get_pad_cache", Mock(return_value=Mock(lookup=lambda key: None)))
+    monkeypatch.setattr(benchmarker, "benchmark_gpu", race := Mock(return_value=1.0))
+    overrides = ["op=mm", "shape=[65,65,65]", "dtype=bf16", "framework=torch_compile", "gate=timed_shapes"]
+    (task,), told = make_plan([*overrides, "gpu=cpu"]).tasks, Mock()
+    jobs.precompile(open_backend("cpu"), told, task.only(task.planned_cases[1]))
+    result = told.call_args.args[0].result
+    assert (result.status, result.reason) == ("unsupported", "a race needs the GPU to itself")
+    race.assert_not_called()
+    pad_mm.get_pad_cache().set_value.assert_not_called()
 
 
 def test_a_worker_for_which_the_gpu_has_no_room_leaves_its_share_to_the_others(monkeypatch):
