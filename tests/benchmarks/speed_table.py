@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
+from kernelscope.paper.families import is_ragged
 from kernelscope.report.bundled import bundled_study
 from kernelscope.report.study import gpu_name
 
@@ -34,13 +35,7 @@ def of_op(name):
 
 
 def is_aligned(case):
-    """Whether the rows of A, B and C, in 16 bits, are multiples of 16 bytes."""
-    (m, k, n), layout = case.shape[-3:], dict(case.params).get("layout", "nn")
-    return n % 8 == 0 and (k if layout[0] == "n" else m) % 8 == 0 and (layout[1] == "n" or k % 8 == 0)
-
-
-def is_ragged(case):
-    return not is_aligned(case)
+    return not is_ragged(case)
 
 
 def mean(figures):

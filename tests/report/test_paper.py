@@ -90,7 +90,7 @@ def test_later_bundles_are_taken_up():
             *(product(op, times, (2, 8, 512, 64), gpu=gpu) for op in ("attention", "attention_backward")),
         ]
         layers = [
-            product("mm", times, (777, 768, 768), params={"layout": way}, gpu=gpu) for way in ("nt", "tn")
+            product("mm", times, (776, 768, 768), params={"layout": way}, gpu=gpu) for way in ("nt", "tn")
         ]
         sweeps += [
             f.sweep(*transformer, id=f"transformer-{gpu}", experiment="transformer"),
@@ -106,7 +106,8 @@ def test_later_bundles_are_taken_up():
     )
     assert "By itself, torch.compile gains 2.00× on softmax" in text
     assert "By the wall clock alone, kernels fall behind PyTorch on softmax (CUDA, Triton and Helion)" in text
-    assert "On training GEMM (2 workloads) the languages run at 1.00× the speed" in text
+    assert "the languages reach 1.00× on training GEMM (2 workloads)." in text
+    assert "On H200 every gap is the same, within 5%." in text
     assert "Moving from H100 to H200 gives" in text
     for gap in (
         "not time torch.compile",
@@ -116,6 +117,49 @@ def test_later_bundles_are_taken_up():
         "has no speed-ups",
     ):
         assert gap not in text
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "kind"),
+    [
+        ((777, 768, 768), "nn", "training GEMM"),
+        ((777, 768, 768), "nt", "training GEMM"),
+        ((777, 768, 768), "tn", "ragged GEMM"),
+        ((768, 777, 768), "tn", "training GEMM"),
+        ((768, 777, 768), "tt", "ragged GEMM"),
+        ((768, 777, 768), "nn", "ragged GEMM"),
+        ((768, 768, 50257), "nt", "ragged GEMM"),
+    ],
+)
+def test_a_layer_is_ragged_where_a_row_in_memory_is(shape, layout, kind):
+    layer = product("mm", {"torch": 1000.0, **LEVEL}, shape, params={"layout": layout})
+    assert list(table(f.sweep(layer, experiment="models"))) == [kind]
+
+
+def test_a_ragged_product_is_set_beside_its_rounded_shape_alone():
+    def text(aligned_shape):
+        ragged = product("mm", {"torch": 2500.0, "cuda": 1000.0}, (4097, 4097, 4097))
+        return body(f.sweep(product("mm", {"torch": 500.0, "cuda": 500.0}, aligned_shape), ragged))
+
+    assert "keeps is 20% for PyTorch and 50% for CUDA" in text((4096, 4096, 4096))
+    assert "each keeps" not in text((8192, 2048, 4096))
+
+
+def test_a_gap_that_the_second_gpu_changes_is_named():
+    def text(first_us, second_us):
+        times = {"h100": first_us, "h200": second_us}
+        return body(f.sweep(*(softmax(LEVEL | {"helion": us}, gpu=gpu) for gpu, us in times.items())))
+
+    assert "On H200 the gap is wider on softmax (1.50×)." in text(600.0, 750.0)
+    assert "On H200 the gap is narrower on softmax (1.20×)." in text(750.0, 600.0)
+
+
+def test_the_wall_clock_is_said_to_favour_a_kernel_only_where_pytorch_is_slow_to_launch():
+    def text(pytorch_wall_us):
+        return body(f.sweep(softmax({"torch": (1000.0, pytorch_wall_us), "cuda": (1000.0, 1020.0)})))
+
+    assert "The wall clock raises the best speed-up on softmax." in text(1200.0)
+    assert "raises the best" not in text(1020.0)
 
 
 def test_a_sweep_over_odd_widths_stays_out_of_the_row_for_softmax():
@@ -182,6 +226,16 @@ def test_two_gpus_are_compared_on_what_both_ran_even_if_the_first_page_takes_oth
     both = f.sweep(softmax(LEVEL, gpu="h100"), softmax(faster, gpu="h200"), id="both", experiment="study")
     compiled = f.sweep(softmax(LEVEL | {"torch_compile": 600.0}, (32768, 8192), gpu="h100"))
     assert "Moving from H100 to H200 gives 1.25× on softmax." in body(both, compiled)
+
+
+def test_a_workload_of_two_experiments_counts_once_between_the_gpus():
+    def both(shape, gain):
+        faster = {name: time_us / gain for name, time_us in LEVEL.items()}
+        return softmax(LEVEL, shape, gpu="h100"), softmax(faster, shape, gpu="h200")
+
+    peak = f.sweep(*both((65536, 4096), 1.0), *both((32768, 8192), 1.21), id="peak", experiment="peak")
+    study = f.sweep(*both((32768, 8192), 1.21), id="study", experiment="study")
+    assert "Moving from H100 to H200 gives 1.10× on softmax." in body(peak, study)
 
 
 def test_the_language_is_said_to_matter_less_only_where_it_does():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kernelscope.paper.results import Comparison
 from kernelscope.report import words
 from kernelscope.report.document import Block
 from kernelscope.report.palette import look
@@ -36,3 +37,17 @@ def names(frameworks: Iterable[str]) -> str:
 
 def ratio_span(ratios: Iterable[float]) -> str:
     return words.span(ratios, words.times)
+
+
+def extremes(comparison: Comparison) -> str:
+    cases = [
+        (speedup.value, name, contest)
+        for name in comparison.languages
+        for speedup, contest in zip(comparison.each(name), comparison.contests, strict=True)
+    ]
+    cases.sort(key=lambda case: case[0])
+    low, high = (
+        f"{words.times(r)} ({look(name).name} on {c.problem.removesuffix(' causal=False')})"
+        for r, name, c in (cases[0], cases[-1])
+    )
+    return f"Single workloads on {comparison.gpu} range from {low} to {high}."

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from kernelscope.paper.answer import Effect
-from kernelscope.paper.results import Comparison
+from kernelscope.paper.results import LANGUAGES, Comparison
 from kernelscope.report import words
 from kernelscope.report.charts.canvas import (
     EDGE_INCHES,
@@ -21,6 +21,8 @@ from kernelscope.report.charts.canvas import (
     to_svg,
 )
 from kernelscope.report.charts.rows import Panel, row_chart
+from kernelscope.report.charts.scaling import Series
+from kernelscope.report.study import Contest
 from kernelscope.scoring.statistics import Estimate
 
 MOST_INCHES, MOST_ROW_INCHES = 3.0, 0.22  # the first page has room for this much
@@ -103,6 +105,24 @@ def speedups_chart(
         for gpu in gpus
     ]
     return row_chart(list(rows), panels, one_scale=True, is_tall=True)
+
+
+def split_chart(by_gpu: Mapping[str, Comparison], row_of: Callable[[Contest], str]) -> str | None:
+    """One kind of work, with its workloads sorted into rows."""
+    rows: dict[str, dict[str, Comparison]] = {}
+    for gpu, comparison in by_gpu.items():
+        for label, part in comparison.split(row_of).items():
+            rows.setdefault(label, {})[gpu] = part
+    return speedups_chart(dict(sorted(rows.items())), LANGUAGES, mean_and_range)
+
+
+def speedups_along(comparison: Comparison, dimension: int, frameworks: Sequence[str]) -> Series:
+    """Of the frameworks that ran all its workloads."""
+    sizes = [contest.case.shape[dimension] for contest in comparison.contests]
+    each = {name: [speedup.value for speedup in comparison.each(name)] for name in frameworks}
+    return {
+        name: list(zip(sizes, found, strict=True)) for name, found in each.items() if len(found) == len(sizes)
+    }
 
 
 def mean_and_range(comparison: Comparison, framework: str) -> Estimate | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kernelscope.records import Case
 from kernelscope.report.standings import CUBLAS_OPS
 from kernelscope.report.study import Contest
 
@@ -21,17 +22,24 @@ def _ops(*ops: str, dtypes: tuple[str, ...] = ()) -> Callable[[Contest], bool]:
     return lambda contest: contest.case.op in ops and (not dtypes or contest.case.dtype in dtypes)
 
 
-def _layers_of(experiment: str) -> Callable[[Contest], bool]:
-    return lambda contest: contest.case.op in CUBLAS_OPS and contest.sweep.info.experiment == experiment
+def is_ragged(product: Case) -> bool:
+    """Whether a row of A, B or C, as it lies in memory, is not aligned."""
+    (m, k, n), layout = product.shape[-3:], product.params.get("layout", "nn")
+    rows = k if layout[0] == "n" else m, n if layout[1] == "n" else k, n
+    return any(row % ALIGNED_ELEMENTS for row in rows)
 
 
 def _gemm(*dtypes: str, ragged: bool = False) -> Callable[[Contest], bool]:
-    def holds(contest: Contest) -> bool:
-        is_ragged = any(size % ALIGNED_ELEMENTS for size in contest.case.shape[-3:])
-        is_layer = LLM.holds(contest) or TRAINING.holds(contest)
-        return _ops(*CUBLAS_OPS, dtypes=dtypes)(contest) and is_ragged == ragged and not is_layer
+    return lambda c: _ops(*CUBLAS_OPS, dtypes=dtypes)(c) and is_ragged(c.case) == ragged
 
-    return holds
+
+def _layers_of(experiment: str) -> Callable[[Contest], bool]:
+    """Without the ragged ones, of which a few would make the mean of all the others."""
+    return lambda contest: contest.sweep.info.experiment == experiment and _gemm()(contest)
+
+
+def _plain_gemm(*dtypes: str) -> Callable[[Contest], bool]:
+    return lambda contest: _gemm(*dtypes)(contest) and not (LLM.holds(contest) or TRAINING.holds(contest))
 
 
 def _is_elementwise(contest: Contest) -> bool:
@@ -40,8 +48,9 @@ def _is_elementwise(contest: Contest) -> bool:
     return is_flat or op in ("rope", "scale_rows", "swiglu", "swiglu_backward")
 
 
+ANY_WIDTH = Family("rows of any width", lambda c: c.sweep.info.experiment == "rows", is_highlight=False)
 SOFTMAX = Family("softmax", _ops("softmax", "softmax_backward"))
-HALF_GEMM = Family("16-bit GEMM", _gemm(*HALF))
+HALF_GEMM = Family("16-bit GEMM", _plain_gemm(*HALF))
 LLM = Family("inference GEMM", _layers_of("llm"), is_highlight=False)
 TRAINING = Family("training GEMM", _layers_of("models"))
 RAGGED = Family("ragged GEMM", _gemm(*HALF, ragged=True))
@@ -51,15 +60,15 @@ TF32_ATTENTION = Family("TF32 attention", _ops("attention", dtypes=("tf32",)), i
 FAMILIES = (
     Family("vector add", _ops("vector_add"), is_highlight=False),
     Family("elementwise functions", _is_elementwise),
-    Family("rows of any width", lambda contest: contest.sweep.info.experiment == "rows", is_highlight=False),
+    ANY_WIDTH,
     SOFTMAX,
     Family("norms", _ops("layer_norm", "rms_norm")),
     Family("norm backward", _ops("rms_norm_backward"), is_highlight=False),
     Family("cross entropy", _ops("cross_entropy"), is_highlight=False),
     Family("dropout", _ops("dropout"), is_highlight=False),
     Family("max pooling", _ops("max_pool2d"), is_highlight=False),
-    Family("fp32 GEMM", _gemm("fp32")),
-    Family("TF32 GEMM", _gemm("tf32"), is_highlight=False),
+    Family("fp32 GEMM", _plain_gemm("fp32")),
+    Family("TF32 GEMM", _plain_gemm("tf32"), is_highlight=False),
     HALF_GEMM,
     LLM,
     TRAINING,

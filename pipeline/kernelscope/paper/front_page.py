@@ -93,7 +93,7 @@ def abstract(results: Results, answers: Mapping[str, Answer]) -> str:
     scope = (
         f"We compare {names(present)} kernels for {words.counted(most, 'operation')} on {gpus}{fewer}. "
         "All run at equal precision, are checked against an fp64 reference, and are timed in turns "
-        "with PyTorch."
+        f"with PyTorch{f'; the figures here are from {results.gpus[0]}' * (len(results.gpus) > 1)}."
     )
     thesis, others = other_choices(results)
     gists = [answers[name].gist for name in ("published", "baseline", "costs")]

@@ -55,7 +55,7 @@ def _partial(results: Results) -> Iterator[str]:
             yield f"No {names([language])} kernel was timed for {words.listing(without, MOST_NAMED)}."
     for gpu in results.gpus:
         if without := [family.name for family, by_gpu in results.families.items() if gpu not in by_gpu]:
-            yield f"{gpu} has no speed-ups on the workloads of {words.listing(without, MOST_NAMED)}."
+            yield f"{gpu} has no speed-ups for {words.listing(without, MOST_NAMED)}."
     searched = {
         score.case.op
         for score in results.study.scores

@@ -84,7 +84,9 @@ def _facts(results: Results) -> dict[str, Any]:
 
 def _set_up(study: Study) -> Table:
     whole = method.set_up(study)
-    return replace(whole, rows=[row for row in whole.rows if row[0] not in ONLY_IN_THE_APPENDIX])
+    return replace(
+        whole, rows=[row for row in whole.rows if row[0] not in ONLY_IN_THE_APPENDIX], compact=True
+    )
 
 
 def _versions(study: Study) -> str:

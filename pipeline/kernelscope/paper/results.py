@@ -7,7 +7,7 @@ from functools import cached_property
 from kernelscope.paper.families import FAMILIES, Family, family_of
 from kernelscope.report.baselines import baseline_of, has_compiled, over_baseline, without_compiled
 from kernelscope.report.standings import combined, meetings
-from kernelscope.report.study import Contest, Study, conclusive, grouped, without_small
+from kernelscope.report.study import Contest, Key, Study, conclusive, grouped, without_small
 from kernelscope.scoring.clocks import Clock
 from kernelscope.scoring.statistics import Estimate, verdict
 
@@ -38,6 +38,9 @@ class Comparison:
     def only(self, is_wanted: Callable[[Contest], bool]) -> "Comparison | None":
         kept = list(filter(is_wanted, self.contests))
         return replace(self, contests=kept) if kept else None
+
+    def split(self, key: Callable[[Contest], Key]) -> dict[Key, "Comparison"]:
+        return {name: replace(self, contests=part) for name, part in grouped(self.contests, key).items()}
 
     def each(self, framework: str, clock: Clock = "device") -> list[Estimate]:
         """Its speed-up over the baseline on each workload."""

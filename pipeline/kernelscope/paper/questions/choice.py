@@ -56,6 +56,5 @@ def answer(results: Results) -> Answer:
         "The language for each kind of work. It is given also where no kernel gains, for whoever must "
         "write one to change or to fuse the operation."
     )
-    return Answer(
-        lead, {"thesis": words.sentences(*other_choices(results)), "table": Table(caption, columns, rows)}
-    )
+    table = Table(caption, columns, rows, compact=True)
+    return Answer(lead, {"thesis": words.sentences(*other_choices(results)), "table": table})

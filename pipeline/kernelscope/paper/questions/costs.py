@@ -97,7 +97,7 @@ def _lines_table(lines: Lines) -> Table:
     caption = (
         "Lines of code that each kind of work needs, with what it uses of shared files, and without comments."
     )
-    return Table(caption, [text_column("Work", 5.5), *framework_columns(LANGUAGES)], rows)
+    return Table(caption, [text_column("Work", 5.5), *framework_columns(LANGUAGES)], rows, compact=True)
 
 
 def _times_table(scores: dict[str, list[Score]]) -> Table:
@@ -109,4 +109,4 @@ def _times_table(scores: dict[str, list[Score]]) -> Table:
         if title not in ORIGINS.values() and any(cost[title] != words.MISSING for cost in costs)
     ]
     caption = "Time spent outside the kernel, as medians over all GPUs."
-    return Table(caption, [text_column("", 5.5), *framework_columns(languages)], rows)
+    return Table(caption, [text_column("", 5.5), *framework_columns(languages)], rows, compact=True)

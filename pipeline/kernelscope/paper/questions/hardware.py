@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kernelscope.paper.answer import Answer, Effect, Parts, ratio_span
-from kernelscope.paper.families import FAMILIES, family_of
+from kernelscope.paper.families import FAMILIES, HALF, family_of
 from kernelscope.paper.results import LANGUAGES, Results, languages_of
 from kernelscope.records import BASELINE
 from kernelscope.report import words
@@ -18,7 +18,7 @@ from kernelscope.report.standings import CUBLAS_OPS, combined, mean, meetings
 from kernelscope.report.study import Contest, conclusive, grouped, scores_of, without_small
 
 SUBJECTS = {"GEMM": CUBLAS_OPS, "softmax": {"softmax", "softmax_backward"}, "vector add": {"vector_add"}}
-ON_THE_FIRST_PAGE = (("softmax", "fp16"), ("GEMM", "tf32"), ("GEMM", "fp16"))
+ON_THE_FIRST_PAGE = (("softmax", HALF), ("GEMM", ("tf32",)), ("GEMM", HALF))  # in the first dtype that ran
 
 
 class Narrowing(NamedTuple):
@@ -73,7 +73,10 @@ def precision_effects(results: Results) -> list[Effect]:
 
 def _foremost(narrowings: list[Narrowing]) -> list[Narrowing]:
     found = {(each.subject, each.dtype): each for each in narrowings}
-    return [found[key] for key in ON_THE_FIRST_PAGE if key in found]
+    ran = (
+        [found[subject, d] for d in dtypes if (subject, d) in found] for subject, dtypes in ON_THE_FIRST_PAGE
+    )
+    return [choices[0] for choices in ran if choices]
 
 
 def gpu_effects(results: Results) -> list[Effect]:
@@ -193,7 +196,8 @@ def _across_gpus(results: Results) -> dict[str, list[Pair]]:
         pairs = map(same_kernels, matched(old[family], telling, lambda c: (c.sweep.info.experiment, c.name)))
         # So that every language's figure covers the same workloads.
         if whole := [pair for pair in pairs if languages_of(pair[0]) == languages_of(pair[1]) != ()]:
-            found[family.name] = whole
+            # A workload that two experiments share counts once.
+            found[family.name] = list({pair[0].name: pair for pair in whole}.values())
     return found
 
 

@@ -1,20 +1,21 @@
 """Where does the language matter, and where not?"""
 
 from kernelscope.analysis.roofline import place
-from kernelscope.paper.answer import CHANGED, Answer, Effect, Parts, names
-from kernelscope.paper.charts import mean_and_range, speedups_chart
+from kernelscope.paper.answer import CHANGED, Answer, Effect, Parts, extremes, names
+from kernelscope.paper.charts import mean_and_range, speedups_along, speedups_chart
 from kernelscope.paper.families import ATTENTION
 from kernelscope.paper.results import LANGUAGES, NOTABLE, Comparison, Results, is_notable
 from kernelscope.report import words
 from kernelscope.report.baselines import baseline_name
-from kernelscope.report.charts.rows import Panel, most_rows, row_chart
+from kernelscope.report.charts.scaling import scaling_chart
 from kernelscope.report.document import Column, Figure, Row, Table, text_column
 from kernelscope.report.palette import in_order, look
 from kernelscope.report.standings import TIE, mean
-from kernelscope.report.study import by_dtype, grouped, series, spread
+from kernelscope.report.study import Contest, grouped
 from kernelscope.scoring.statistics import verdict
 
 RESOURCES = {"memory": "bandwidth", "compute": "arithmetic"}
+MOST_PANELS = 4
 
 
 def answer(results: Results) -> Answer:
@@ -39,13 +40,15 @@ def answer(results: Results) -> Answer:
         if near
         else None,
         f"The language matters on {gaps}." if wide else None,
+        *(_on_another_gpu(results, gpu) for gpu in results.gpus[1:]),
     )
     attention = results.leading.get(ATTENTION)
     parts: Parts = {
         "leaders": _leaders(results, wide),
         "figure": _figure(results),
         "table": _table(results, compared),
-        "attention": _attention(results),
+        "attention": _attention(results) if attention else None,
+        "attention_range": extremes(attention) if attention else None,
         "attention_changed": CHANGED if attention and results.has_changed(attention) else None,
     }
     return Answer(lead, parts, _gist(results, compared, tied, wide))
@@ -77,10 +80,31 @@ def _gist(
     )
 
 
+def _on_another_gpu(results: Results, gpu: str) -> str | None:
+    pairs = [
+        (first, other)
+        for family, first in results.leading.items()
+        if (other := results.families[family].get(gpu)) and first.gpu != gpu and len(first.languages) > 1
+    ]
+    changes = {
+        "wider": [other for first, other in pairs if other.gap.value >= NOTABLE * first.gap.value],
+        "narrower": [other for first, other in pairs if first.gap.value >= NOTABLE * other.gap.value],
+    }
+    clauses = [
+        f"{change} on {words.listing(f'{c.family.name} ({words.times(c.gap.value)})' for c in changed)}"
+        for change, changed in changes.items()
+        if changed
+    ]
+    if clauses:
+        return f"On {gpu} the gap is {', and '.join(clauses)}."
+    return f"On {gpu} every gap is the same, within {NOTABLE - 1:.0%}." if pairs else None
+
+
 def _leaders(results: Results, wide: list[Comparison]) -> str | None:
     led = grouped(wide, lambda comparison: comparison.fastest)
     clauses = [
-        f"{look(name).name} leads on {words.listing(map(results.name, led[name]))}" for name in in_order(led)
+        f"{look(name).name} leads on {words.listing(map(results.name, led[name]), 12)}"
+        for name in in_order(led)
     ]
     return f"Where it matters, {'; '.join(clauses)}." if clauses else None
 
@@ -122,7 +146,7 @@ def _table(results: Results, compared: list[Comparison]) -> Table:
         f"The gap between the slowest and the fastest language on {next(iter(results.gpus), 'a GPU')}. "
         "The last two columns give the fastest one’s share of the GPU’s limit, and which peak sets it."
     )
-    return Table(caption, columns, rows)
+    return Table(caption, columns, rows, compact=True)
 
 
 def _limiting_resource(comparison: Comparison) -> str:
@@ -132,18 +156,22 @@ def _limiting_resource(comparison: Comparison) -> str:
     return RESOURCES[bounds.pop()] if len(bounds) == 1 else "varies"
 
 
-def _attention(results: Results) -> Figure | None:
-    if ATTENTION not in results.families:
-        return None
-    by_gpu = results.families[ATTENTION]
-    dtype, every = list(by_dtype(results.leading[ATTENTION].contests).items())[-1]
-    shown = spread(every, most_rows(len(LANGUAGES) + 2))
-    panels = []
-    for gpu, comparison in by_gpu.items():
-        runs = {contest.name: contest for contest in comparison.contests}
-        rates = series([runs[contest.name] for contest in shown], lambda score: score.tflops)
-        panels.append(Panel(f"Rate on {gpu} (TFLOP/s)", rates, bars=True))
-    labels = [contest.problem.replace(" causal=False", "").replace("=True", "") for contest in shown]
-    cut = f", for {len(shown)} of {len(every):,} workloads" * (len(shown) < len(every))
-    caption = f"Attention in {dtype}{cut}. A shape is batch × heads × tokens × head size."
-    return Figure(caption, row_chart(labels, panels, one_scale=True))
+def _attention(results: Results) -> Figure:
+    """A panel's workloads differ in their length, and in the batch that makes up for it."""
+
+    def heads(contest: Contest) -> tuple[str, int, str]:
+        _, count, _, size = contest.case.shape
+        masked = ", causal" * bool(contest.case.params.get("causal"))
+        return contest.case.dtype, count, f"Tokens; d={size}{masked}"
+
+    parts = {gpu: comparison.split(heads) for gpu, comparison in results.families[ATTENTION].items()}
+    lengths = {key: len(part.contests) for key, part in next(iter(parts.values())).items()}
+    most = max(lengths.values())
+    dtype = max(lengths, key=lengths.__getitem__)[0]
+    shown = sorted(key for key in lengths if key[0] == dtype and 2 * lengths[key] > most)[:MOST_PANELS]
+    grid = {
+        gpu: {key[-1]: speedups_along(own[key], 2, LANGUAGES) for key in shown} for gpu, own in parts.items()
+    }
+    baseline = baseline_name(results.leading[ATTENTION].contests)
+    caption = f"Attention in {dtype}: speed-up over {baseline}, as sequences grow. d is the size of a head."
+    return Figure(caption, scaling_chart(grid, "ratio (×)", guide=1))

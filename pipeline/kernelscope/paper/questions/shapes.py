@@ -1,73 +1,67 @@
 """What happens at real shapes and layouts, and by the wall clock?"""
 
-from statistics import median
-
-from kernelscope.paper.answer import CHANGED, Answer, Parts, names, ratio_span
-from kernelscope.paper.charts import mean_and_range, speedups_chart
-from kernelscope.paper.families import HALF_GEMM, LLM, RAGGED, TRAINING, family_of
+from kernelscope.paper.answer import CHANGED, Answer, Parts, extremes, ratio_span
+from kernelscope.paper.charts import speedups_along, split_chart
+from kernelscope.paper.families import (
+    ALIGNED_ELEMENTS,
+    ANY_WIDTH,
+    HALF_GEMM,
+    LLM,
+    RAGGED,
+    TRAINING,
+    family_of,
+)
+from kernelscope.paper.questions import wall_clock
 from kernelscope.paper.results import LANGUAGES, Comparison, Results
-from kernelscope.records import BASELINE
 from kernelscope.report import words
-from kernelscope.report.baselines import baseline_name, has_compiled, without_compiled
+from kernelscope.report.baselines import baseline_name, baseline_of, has_compiled, without_compiled
 from kernelscope.report.charts.rows import Panel, row_chart
-from kernelscope.report.charts.scaling import Series, scaling_chart
+from kernelscope.report.charts.scaling import scaling_chart
 from kernelscope.report.document import Figure
 from kernelscope.report.palette import look
 from kernelscope.report.sections.vendor import TUNED
 from kernelscope.report.standings import against, combined, meetings
 from kernelscope.report.study import Contest, grouped, series, spread
-from kernelscope.scoring.scores import Score
-from kernelscope.scoring.statistics import verdict
 
-MOST_LAYERS, MOST_RAGGED = 4, 2
+MOST_LAYERS, MOST_RAGGED = 4, 8
 LAYOUTS = {"nt": "forward (nt)", "nn": "input gradient (nn)", "tn": "weight gradient (tn)"}
+RANGE = "Lines run from the lowest workload to the highest."
 
 
 def answer(results: Results) -> Answer:
-    llm, training, ragged = map(results.leading.get, (LLM, TRAINING, RAGGED))
-    by_wall = [found for c in results.leading.values() if (found := c.only(lambda run: run.has_wall_times))]
-    lead = words.sentences(
-        *(_reach(results, comparison) for comparison in (llm, training, ragged) if comparison),
-        _by_the_wall(results, by_wall),
-    )
+    llm, training, ragged, rows = real = [results.leading.get(f) for f in (LLM, TRAINING, RAGGED, ANY_WIDTH)]
+    by_wall = wall_clock.answer(results)
+    lead = words.sentences(*_reach(results, list(filter(None, real))), by_wall.lead)
     if lead:
         lead = words.sentences(
             lead,
             None if training else "We did not measure the transposed layouts of training.",
-            None if by_wall else "We took no wall times.",
-            _launch_bound(llm) if llm and not by_wall else None,
+            None if by_wall.lead else wall_clock.unmeasured(llm),
         )
     parts: Parts = {
-        "inference": words.sentences(_extremes(llm), _tuned_library(results)) if llm else None,
+        "inference": words.sentences(extremes(llm), _tuned_library(results)) if llm else None,
         "tokens": _tokens(results) if llm else None,
-        "training": _extremes(training) if training else None,
+        "training": extremes(training) if training else None,
         "layouts": _layouts(results) if training else None,
         "ragged": _ragged(results, ragged) if ragged else None,
         "alignment": _alignment(results, ragged) if ragged else None,
         "ragged_changed": CHANGED if ragged and results.has_changed(ragged) else None,
-        "launches": _launches(llm) if llm else None,
-        "clocks": _clocks(results, by_wall),
+        "rows": _shares_of_a_copy(rows) if rows else None,
+        "widths": _widths(results) if rows else None,
+        **by_wall.parts,
     }
     return Answer(lead, parts)
 
 
-def _reach(results: Results, comparison: Comparison) -> str:
-    speeds = ratio_span(speedup.value for speedup in comparison.speedups.values())
-    work = f"{results.name(comparison)} ({words.counted(len(comparison.contests), 'workload')})"
-    return f"On {work} the languages run at {speeds} the speed of {baseline_name(comparison.contests)}."
+def _reach(results: Results, comparisons: list[Comparison]) -> list[str]:
+    def speeds(comparison: Comparison) -> str:
+        span = ratio_span(speedup.value for speedup in comparison.speedups.values())
+        return f"{span} on {results.name(comparison)} ({words.counted(len(comparison.contests), 'workload')})"
 
-
-def _extremes(comparison: Comparison) -> str:
-    cases = [
-        (speedup.value, name, contest)
-        for name in comparison.languages
-        for speedup, contest in zip(comparison.each(name), comparison.contests, strict=True)
+    return [
+        f"Against {baseline}, the languages reach {words.listing(map(speeds, alike))}."
+        for baseline, alike in grouped(comparisons, lambda c: baseline_name(c.contests)).items()
     ]
-    cases.sort(key=lambda case: case[0])
-    low, high = (
-        f"{words.times(r)} ({look(name).name} on {c.problem})" for r, name, c in (cases[0], cases[-1])
-    )
-    return f"Single workloads on {comparison.gpu} range from {low} to {high}."
 
 
 def _tuned_library(results: Results) -> str | None:
@@ -82,55 +76,45 @@ def _tuned_library(results: Results) -> str | None:
 
 
 def _tokens(results: Results) -> Figure:
-    def lines(comparison: Comparison, weights: tuple[int, ...]) -> Series:
-        layer = Comparison(
-            LLM, comparison.gpu, [c for c in comparison.contests if c.case.shape[-2:] == weights]
-        )
-        tokens = [contest.case.shape[-3] for contest in layer.contests]
-        each = {name: [speedup.value for speedup in layer.each(name)] for name in (TUNED, *LANGUAGES)}
-        return {
-            name: list(zip(tokens, found, strict=True))
-            for name, found in each.items()
-            if len(found) == len(tokens)
+    grid = {}
+    for gpu, comparison in results.families[LLM].items():
+        layers = list(comparison.split(lambda contest: contest.case.shape[-2:]).items())
+        grid[gpu] = {
+            f"Tokens, with weights {words.shape(weights)}": speedups_along(layer, -3, (TUNED, *LANGUAGES))
+            for weights, layer in layers[:MOST_LAYERS]
         }
-
-    contests = results.leading[LLM].contests
-    layers = list(grouped(contests, lambda contest: contest.case.shape[-2:]))[:MOST_LAYERS]
-    grid = {
-        gpu: {
-            f"Tokens, with weights {words.shape(weights)}": lines(comparison, weights) for weights in layers
-        }
-        for gpu, comparison in results.families[LLM].items()
-    }
-    caption = f"Inference GEMM: speed-up over {baseline_name(contests)}, as the number of tokens grows."
+    baseline = baseline_name(results.leading[LLM].contests)
+    caption = f"Inference GEMM: speed-up over {baseline}, as the number of tokens grows."
     return Figure(caption, scaling_chart(grid, "ratio (×)", guide=1, at_sizes=True))
 
 
 def _layouts(results: Results) -> Figure:
-    rows: dict[str, dict[str, Comparison]] = {}
-    for gpu, comparison in results.families[TRAINING].items():
-        for layout, contests in grouped(
-            comparison.contests, lambda c: c.case.params.get("layout", "nn")
-        ).items():
-            rows.setdefault(LAYOUTS.get(layout, layout), {})[gpu] = Comparison(TRAINING, gpu, contests)
-    caption = (
-        f"Training GEMM: speed-up over {baseline_name(results.leading[TRAINING].contests)}, by layout. "
-        "Lines run from the lowest workload to the highest."
-    )
-    return Figure(caption, speedups_chart(dict(sorted(rows.items())), LANGUAGES, mean_and_range))
+    def product(contest: Contest) -> str:
+        layout = contest.case.params.get("layout", "nn")
+        return LAYOUTS.get(layout, layout)
+
+    baseline = baseline_name(results.leading[TRAINING].contests)
+    caption = f"Training GEMM: speed-up over {baseline}, by layout. {RANGE}"
+    return Figure(caption, split_chart(results.families[TRAINING], product))
 
 
-def _neighbour(results: Results, contest: Contest, gpu: str) -> Contest | None:
-    """The aligned workload of the same op and precision that is nearest in size."""
-    aligned = (other for other in results.runs[gpu] if family_of(other) == HALF_GEMM)
-    alike = [c for c in aligned if (c.case.op, c.case.dtype) == (contest.case.op, contest.case.dtype)]
-    return min(alike, key=lambda other: abs(other.size - contest.size), default=None)
+def _neighbour(results: Results, ragged: Contest, gpu: str) -> Contest | None:
+    """The same product with its sizes rounded to aligned ones, if that ran."""
+    case = ragged.case
+    for other in results.runs[gpu]:
+        is_alike = (other.case.op, other.case.dtype, other.case.params) == (case.op, case.dtype, case.params)
+        if is_alike and family_of(other) == HALF_GEMM:
+            gaps = (abs(size - own) for size, own in zip(other.case.shape, case.shape, strict=True))
+            if max(gaps) < ALIGNED_ELEMENTS:
+                return other
+    return None
 
 
 def _ragged(results: Results, comparison: Comparison) -> str | None:
-    contest = comparison.contests[-1]
-    if not (aligned := _neighbour(results, contest, comparison.gpu)):
+    pairs = [(found, c) for c in comparison.contests if (found := _neighbour(results, c, comparison.gpu))]
+    if not pairs:
         return None
+    aligned, contest = pairs[-1]
     kept = [
         f"{score.tflops / before:.0%} for {look(name).name}"
         for name, score in contest.entries.items()
@@ -154,62 +138,32 @@ def _alignment(results: Results, leading: Comparison) -> Figure | None:
         if runs.keys() >= set(shown):
             rates = series([runs[name] for name in shown], lambda score: score.tflops)
             panels.append(Panel(f"Rate on {gpu} (TFLOP/s)", rates, bars=True))
-    return Figure("Ragged GEMM, beside the nearest aligned shape.", row_chart(shown, panels, one_scale=True))
+    caption = "Ragged GEMM. Where the nearest aligned shape ran too, it stands just above."
+    return Figure(caption, row_chart(shown, panels, one_scale=True, is_tall=True))
 
 
-def _launch_us(score: Score) -> float:
-    return (score.result.timing.launch_overhead_us if score.result.timing else None) or 0
-
-
-def _launches(comparison: Comparison) -> str | None:
-    times = {
-        look(name).name: [
-            us for c in comparison.contests if name in c.entries and (us := _launch_us(c.entries[name]))
-        ]
-        for name in (BASELINE, *comparison.languages)
+def _shares_of_a_copy(comparison: Comparison) -> str:
+    kernels = {
+        look(name).name: [c.entries[name] for c in comparison.contests] for name in comparison.languages
     }
-    each = [f"{words.duration(median(found))} for {name}" for name, found in times.items() if found]
-    return (
-        f"On inference GEMM the host’s median time to launch a call is {words.listing(each)}."
-        if each
-        else None
-    )
-
-
-def _launch_bound(comparison: Comparison) -> str | None:
-    """What can be said of the host without wall times."""
-
-    def count(*frameworks: str) -> int:
-        runs = ([c.entries[name] for name in frameworks if name in c.entries] for c in comparison.contests)
-        return sum(bool(run) and all(_launch_us(s) > (s.time_us or 0) for s in run) for run in runs)
-
-    if not (ours := count(*comparison.languages)):
-        return None
-    return (
-        f"But on {ours} of the {len(comparison.contests)} inference workloads every language took longer "
-        f"to launch than to run, as PyTorch did on {count(BASELINE)}."
-    )
-
-
-def _by_the_wall(results: Results, comparisons: list[Comparison]) -> str | None:
-    if not comparisons:
-        return None
-    changed = []
-    for comparison in comparisons:
-        wall = comparison.speedups_by("wall")
-        if slower := [n for n in wall if verdict(wall[n]) == "slower" != verdict(comparison.speedups[n])]:
-            changed.append(f"{results.name(comparison)} ({names(slower)})")
-    if not changed:
-        return "No language that keeps up with PyTorch on the device falls behind it by the wall clock."
-    return f"By the wall clock alone, kernels fall behind PyTorch on {words.listing(changed, 12)}."
-
-
-def _clocks(results: Results, comparisons: list[Comparison]) -> Figure:
-    device, wall = ([c.speedups_by(clock) for c in comparisons] for clock in ("device", "wall"))
-    panels = [
-        Panel(title, {name: [row.get(name) for row in rows] for name in LANGUAGES}, log=True, guide=1)
-        for title, rows in (("Speed-up on the device (×)", device), ("Speed-up by the wall clock (×)", wall))
+    kernels["PyTorch"] = list(filter(None, map(baseline_of, comparison.contests)))
+    lowest = [
+        f"{min(shares):.0f}% for {name}"
+        for name, scores in kernels.items()
+        if (shares := [score.pct_of_copy for score in scores if score.pct_of_copy])
     ]
-    contests = [contest for comparison in comparisons for contest in comparison.contests]
-    caption = f"Speed-up over {baseline_name(contests)} by both clocks, on the workloads that have both."
-    return Figure(caption, row_chart(list(map(results.name, comparisons)), panels, one_scale=True))
+    return (
+        f"On its worst workload, each keeps this share of a plain copy’s bandwidth: {words.listing(lowest)}."
+        if lowest
+        else ""
+    )
+
+
+def _widths(results: Results) -> Figure:
+    def parity(contest: Contest) -> str:
+        return f"{contest.case.op}, {'odd' if contest.case.shape[-1] % 2 else 'even'} widths"
+
+    caption = (
+        f"Rows of any width: speed-up over {baseline_name(results.leading[ANY_WIDTH].contests)}. {RANGE}"
+    )
+    return Figure(caption, split_chart(results.families[ANY_WIDTH], parity))

@@ -4,7 +4,7 @@ from kernelscope.report import words
 from kernelscope.report.document import Block, Bullets, Cell, Row, Section, Table, text_column
 from kernelscope.report.palette import framework_columns, look
 from kernelscope.report.sections.highlights import NOT_RUN
-from kernelscope.report.study import Contest, Study, gpu_name, spread, timed_frameworks
+from kernelscope.report.study import Contest, Study, gpu_name, scores_of, spread, timed_frameworks
 from kernelscope.scoring.scores import Score
 from kernelscope.scoring.statistics import CONFIDENCE, Estimate, median_estimate
 
@@ -59,15 +59,17 @@ def table(study: Study, contests: list[Contest]) -> Table:
     for contest in contests:
         scores = [contest.entries.get(name) for name in frameworks]
         gpu = f" on {gpu_name(contest.case.gpu)}" if study.where(contest.setting) else ""
-        rows.append([contest.name + gpu, *(_energy(score) if score else NOT_RUN for score in scores)])
+        rows += [contest.name + gpu, ["energy", *(_energy(score) if score else NOT_RUN for score in scores)]]
         for title, show in ((f"{CONFIDENCE:.0%} interval", _interval), ("mean power", _power)):
             if any(cells := [show(score) if score else "" for score in scores]):
                 rows.append([Cell(text, "quiet") for text in (title, *cells)])
+    has_single = any(found.low is None for score in scores_of(contests) if (found := joules(score)))
+    otherwise = f", or if they have none and lie {SAME_WITHOUT_INTERVAL:.0%} apart" * has_single
     caption = (
-        "Energy of a call under sustained load. Two differ if their intervals lie "
-        f"{SAME_WITHIN:.0%} apart, or if they have none and lie {SAME_WITHOUT_INTERVAL:.0%} apart."
+        "Energy of a call under sustained load. "
+        f"Two differ if their intervals lie {SAME_WITHIN:.0%} apart{otherwise}."
     )
-    return Table(caption, [text_column("Workload", 3.2), *framework_columns(frameworks)], rows)
+    return Table(caption, [text_column("Workload", 3.2), *framework_columns(frameworks)], rows, compact=True)
 
 
 def _energy(score: Score) -> str:
