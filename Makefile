@@ -2,7 +2,7 @@
 # Everything runs in .venv, which is made on first use. PYTHON=/path/to/python uses that environment instead.
 
 ROOT := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
-PANGO := libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
+PANGO := libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation
 
 ifdef PYTHON
 RUN := PYTHONPATH="$(ROOT)pipeline$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)"

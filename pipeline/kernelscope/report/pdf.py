@@ -11,7 +11,9 @@ from itertools import chain
 
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
 PANGO_INSTALLERS = {
-    "apt-get": "sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0",
+    "apt-get": (
+        "sudo apt-get install -y libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-liberation"
+    ),
     "dnf": "sudo dnf install -y pango",
     "pacman": "sudo pacman -S pango",
     "brew": "brew install pango",

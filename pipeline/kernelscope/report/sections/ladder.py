@@ -90,11 +90,16 @@ def table(contest: Contest, name: str) -> Table:
                 (diagnosis and diagnosis.limiter) or words.MISSING,
             ]
         )
-    columns = [text_column("Step", 2.2), text_column("Idea", 2.9), Column("Time", 1), Column("Gain", 0.75)]
+    columns = [
+        text_column("Step", 2.4),
+        text_column("Idea", 2.75),
+        Column("Time", 1.05),
+        Column("Gain", 0.85),
+    ]
     columns += [
-        Column("Of cuBLAS", 1.25),
-        text_column("Counter that moved most", 2.8),
-        text_column("Limited by", 1.6),
+        Column("Of cuBLAS", 1.15),
+        text_column("Counter that moved most", 2.85),
+        text_column("Limited by", 1.5),
     ]
     return Table(f"Each step on {name}, against the step before it.", columns, rows, compact=True)
 
