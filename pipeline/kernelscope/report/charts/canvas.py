@@ -22,6 +22,7 @@ LEGEND_INCHES = 0.25
 X_AXIS_INCHES, Y_AXIS_INCHES = 0.38, 0.6  # for the numbers and the title
 EDGE_INCHES = 0.15  # half a number may stand out past an axis
 TICK_POINTS = 7
+CLOSE_TICKS = (1, 1.5, 2, 3, 5, 7)  # under a decade, coarser ones would leave an end of the axis bare
 GUIDE = "#707070"
 STYLE = {
     "font.size": 7.5,
@@ -92,7 +93,9 @@ def to_svg(figure: Figure, frameworks: Iterable[str], keys: Iterable[Line2D] = (
 def label_ticks(axis: Axis, most: int = 6) -> None:
     """Round numbers, written out, and few enough that they cannot collide. Call it once limits are set."""
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() != "log" or high < 4 * low:
+    if axis.get_scale() == "log" and 2.5 * low < high < 8 * low and most >= len(CLOSE_TICKS):
+        axis.set_major_locator(LogLocator(subs=CLOSE_TICKS))
+    elif axis.get_scale() != "log" or high < 4 * low:
         axis.set_major_locator(MaxNLocator(most - 1, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(

@@ -25,7 +25,7 @@ MOST_INCHES = 2.85
 BAR_INCHES = 0.105  # the height of a bar's label; where bars would be thinner, dots are drawn
 BARS_SQUEEZE = 1.1  # by which their labels can be pressed together and not touch
 DOT_INCHES = 0.032  # dots of one row may overlap a little
-DOT_APART_INCHES = 0.062
+DOT_APART_INCHES = 0.057
 DOTS_AT_EASE = 1.7  # times as much, where there are few rows
 LABEL_INCHES = 0.16  # the least that a row's name needs
 ROW_GAP = 0.8  # as a share of the place that a framework has
@@ -59,7 +59,7 @@ def most_rows(frameworks: int) -> int:
 def row_chart(
     labels: Sequence[str], panels: Sequence[Panel], one_scale: bool = False, is_tall: bool = False
 ) -> str | None:
-    """None when no panel has anything to show. In a tall chart, no dot touches another."""
+    """None when no panel has anything to show. In a tall chart, no dot hides another."""
     panels = [panel for panel in panels if any(map(panel.estimates, panel.values))]
     frameworks = in_order(name for panel in panels for name in panel.values if panel.estimates(name))
     if not panels:
