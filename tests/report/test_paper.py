@@ -162,6 +162,30 @@ def test_the_wall_clock_is_said_to_favour_a_kernel_only_where_pytorch_is_slow_to
     assert "raises the best" not in text(1020.0)
 
 
+def test_the_speed_up_that_loses_most_by_the_wall_clock_is_given_by_both_clocks():
+    def text(wall_us):
+        rows = softmax({"torch": (1000.0, 1000.0), "cuda": (500.0, wall_us)})
+        return body(f.sweep(rows, product("mm", {"torch": (1000.0, 1000.0), "cuda": (500.0, 510.0)})))
+
+    assert "CUDA’s speed-up on softmax: 2.00× on the device is 1.25× by the wall clock." in text(800.0)
+    assert "The host takes most" not in text(505.0)
+
+
+@pytest.mark.parametrize(("fp16_us", "bf16_us"), [(500.0, 400.0), (400.0, 500.0)])
+def test_the_precision_is_worth_up_to_the_greatest_of_its_gains(fp16_us, bf16_us):
+    times = {"fp32": 1000.0, "fp16": fp16_us, "bf16": bf16_us}
+    runs = (softmax(dict.fromkeys(LEVEL, us), dtype=dtype) for dtype, us in times.items())
+    assert "the precision is worth up to 2.50×" in body(f.sweep(*runs))
+
+
+def test_a_median_of_quick_compilations_does_not_hide_a_slow_one():
+    workloads = [f.workload({"torch": 1000.0, "cuda": 500.0}, op=op) for op in ("abs", "neg", "softmax")]
+    for workload, seconds in zip(workloads, (0.1, 0.2, 5.0), strict=True):
+        workload.results[1].build.compile_s = seconds
+    text = " ".join(body(f.sweep(*workloads)).split())
+    assert "Compiling, the longest of all 5.00 s Compiling, an op’s longest 200 ms" in text
+
+
 def test_a_sweep_over_odd_widths_stays_out_of_the_row_for_softmax():
     odd = f.sweep(softmax(dict.fromkeys(LEVEL, 4000.0), (65536, 4097)), id="odd", experiment="rows")
     assert table(f.sweep(softmax(LEVEL)), odd) == table(f.sweep(softmax(LEVEL)))

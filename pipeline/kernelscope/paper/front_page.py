@@ -90,10 +90,11 @@ def abstract(results: Results, answers: Mapping[str, Answer]) -> str:
     most = max(ops.values())
     gpus = words.listing(gpu for gpu, count in ops.items() if count == most)
     fewer = "".join(f", and for {count} on {gpu}" for gpu, count in ops.items() if count < most)
+    quoted = f"; figures are from {results.gpus[0]} unless noted" * (len(results.gpus) > 1)
     scope = (
         f"We compare {names(present)} kernels for {words.counted(most, 'operation')} on {gpus}{fewer}. "
         "All run at equal precision, are checked against an fp64 reference, and are timed in turns "
-        f"with PyTorch{f'; the figures here are from {results.gpus[0]}' * (len(results.gpus) > 1)}."
+        f"with PyTorch{quoted}."
     )
     thesis, others = other_choices(results)
     gists = [answers[name].gist for name in ("published", "baseline", "costs")]

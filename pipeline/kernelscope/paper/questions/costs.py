@@ -100,6 +100,11 @@ def _lines_table(lines: Lines) -> Table:
     return Table(caption, [text_column("Work", 5.5), *framework_columns(LANGUAGES)], rows, compact=True)
 
 
+def _longest_compile_us(scores: list[Score]) -> float | None:
+    builds = (score.result.build for score in scores)
+    return max((1e6 * build.compile_s for build in builds if build and build.compile_s), default=None)
+
+
 def _times_table(scores: dict[str, list[Score]]) -> Table:
     languages = [name for name in LANGUAGES if name in scores]
     costs = [time_costs(scores[name]) for name in languages]
@@ -108,5 +113,11 @@ def _times_table(scores: dict[str, list[Score]]) -> Table:
         for title in time_costs([])
         if title not in ORIGINS.values() and any(cost[title] != words.MISSING for cost in costs)
     ]
-    caption = "Time spent outside the kernel, as medians over all GPUs."
+    # Most ops are elementwise, so the median says little of a matrix product.
+    longest = [_longest_compile_us(scores[name]) for name in languages]
+    if any(longest):
+        rows.insert(0, ["Compiling, the longest of all", *map(words.duration, longest)])
+    caption = (
+        "Time spent outside the kernel, over all GPUs. Unless it is the longest of all, a time is a median."
+    )
     return Table(caption, [text_column("", 5.5), *framework_columns(languages)], rows, compact=True)

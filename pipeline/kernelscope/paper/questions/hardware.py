@@ -18,7 +18,7 @@ from kernelscope.report.standings import CUBLAS_OPS, combined, mean, meetings
 from kernelscope.report.study import Contest, conclusive, grouped, scores_of, without_small
 
 SUBJECTS = {"GEMM": CUBLAS_OPS, "softmax": {"softmax", "softmax_backward"}, "vector add": {"vector_add"}}
-ON_THE_FIRST_PAGE = (("softmax", HALF), ("GEMM", ("tf32",)), ("GEMM", HALF))  # in the first dtype that ran
+ON_THE_FIRST_PAGE = (("softmax", HALF), ("GEMM", ("tf32",)), ("GEMM", HALF))  # in the dtype that gains most
 
 
 class Narrowing(NamedTuple):
@@ -76,7 +76,7 @@ def _foremost(narrowings: list[Narrowing]) -> list[Narrowing]:
     ran = (
         [found[subject, d] for d in dtypes if (subject, d) in found] for subject, dtypes in ON_THE_FIRST_PAGE
     )
-    return [choices[0] for choices in ran if choices]
+    return [max(choices, key=lambda each: each.effect.first) for choices in ran if choices]
 
 
 def gpu_effects(results: Results) -> list[Effect]:
@@ -235,4 +235,4 @@ def _gpu_figure(results: Results, newer: dict[str, list[Pair]]) -> Figure | None
     }
     panel = Panel(f"Speed on {second} over that on {first} (×)", gains, log=True, guide=1)
     caption = f"{second} against {first}, on all the workloads that both ran from the same source code."
-    return Figure(caption, row_chart(list(newer), [panel]))
+    return Figure(caption, row_chart(list(newer), [panel], is_tall=True))

@@ -49,7 +49,7 @@ def answer(results: Results) -> Answer:
         "gaps": Figure(caption, effects_chart([{"": gaps}], [THEIRS, OURS], "Ratio of times (×)")),
         **{judgement.subject: judgement.reason for judgement in judged},
     }
-    shrinking = _shrinking(gaps)
+    shrinking = _shrinking(gaps, gpu)
     return Answer(
         words.sentences(shrinking, _verdicts(judged)),
         parts,
@@ -89,13 +89,13 @@ def _gaps(matched: list[Match]) -> list[Effect]:
     return found
 
 
-def _shrinking(gaps: list[Effect]) -> str | None:
+def _shrinking(gaps: list[Effect], gpu: str) -> str | None:
     if not gaps:
         return None
     theirs, ours = (ratio_span(gap.ratios[side] for gap in gaps) for side in (THEIRS, OURS))
     return (
         f"In a published comparison CUDA took {theirs} as long as the faster of Triton and Helion; "
-        f"on the same configurations, ours takes {ours}."
+        f"on the same configurations, ours takes {ours} on {gpu}."
     )
 
 

@@ -20,7 +20,7 @@ def answer(results: Results) -> Answer:
     llm = results.leading.get(LLM)
     parts: Parts = {
         "launches": _launches(llm) if llm else None,
-        "favoured": _favoured(results, timed),
+        "changes": words.sentences(_most_hindered(results, timed), _favoured(results, timed)),
         "clocks": _figure(results, timed),
     }
     return Answer(_fallen_behind(results, timed) if timed else "", parts)
@@ -86,6 +86,17 @@ def _changes(comparison: Comparison | None) -> dict[str, float]:
     return {name: wall.value / timed.speedups[name].value for name, wall in timed.speedups_by("wall").items()}
 
 
+def _most_hindered(results: Results, comparisons: list[Comparison]) -> str | None:
+    worst = min(comparisons, key=lambda c: _changes(c)[c.fastest], default=None)
+    if not worst or _changes(worst)[worst.fastest] > 1 / NOTABLE:
+        return None
+    device, wall = (by[worst.fastest].value for by in (worst.speedups, worst.speedups_by("wall")))
+    return (
+        f"The host takes most from {look(worst.fastest).name}’s speed-up on {results.name(worst)}: "
+        f"{words.times(device)} on the device is {words.times(wall)} by the wall clock."
+    )
+
+
 def _favoured(results: Results, comparisons: list[Comparison]) -> str | None:
     kinds = [results.name(c) for c in comparisons if _changes(c)[c.fastest] >= NOTABLE]
     return f"The wall clock raises the best speed-up on {words.listing(kinds, 12)}." if kinds else None
@@ -102,6 +113,6 @@ def _figure(results: Results, leading: list[Comparison]) -> Figure:
     contests = [contest for comparison in leading for contest in comparison.contests]
     caption = (
         f"The speed-up over {baseline_name(contests)} by wall time, divided by that by device time. "
-        "Left of the dashed line, the host costs the kernel more than it costs PyTorch."
+        "Left of the dashed line, the host adds a larger share to the kernel’s time than to PyTorch’s."
     )
-    return Figure(caption, row_chart([c.family.name for c in leading], panels, one_scale=True))
+    return Figure(caption, row_chart([c.family.name for c in leading], panels, one_scale=True, is_tall=True))
