@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from kernelscope.paper.answer import Effect
-from kernelscope.paper.results import LANGUAGES, Comparison
+from kernelscope.paper.results import LANGUAGES, Comparison, split_on_each_gpu
 from kernelscope.report import words
 from kernelscope.report.charts.canvas import (
     EDGE_INCHES,
@@ -25,6 +25,7 @@ from kernelscope.report.charts.scaling import Series
 from kernelscope.report.study import Contest
 from kernelscope.scoring.statistics import Estimate
 
+RANGE = "Lines run from the lowest workload to the highest."  # for a caption, with `mean_and_range`
 MOST_INCHES, MOST_ROW_INCHES = 3.0, 0.22  # the first page has room for this much
 ROOM_FOR_FIGURES = 0.5  # right of the longest line, as a share of its length
 INK = "#1b3a57"
@@ -109,10 +110,7 @@ def speedups_chart(
 
 def split_chart(by_gpu: Mapping[str, Comparison], row_of: Callable[[Contest], str]) -> str | None:
     """One kind of work, with its workloads sorted into rows."""
-    rows: dict[str, dict[str, Comparison]] = {}
-    for gpu, comparison in by_gpu.items():
-        for label, part in comparison.split(row_of).items():
-            rows.setdefault(label, {})[gpu] = part
+    rows = split_on_each_gpu(by_gpu, row_of)
     return speedups_chart(dict(sorted(rows.items())), LANGUAGES, mean_and_range)
 
 

@@ -29,17 +29,17 @@ def is_ragged(product: Case) -> bool:
     return any(row % ALIGNED_ELEMENTS for row in rows)
 
 
-def _gemm(*dtypes: str, ragged: bool = False) -> Callable[[Contest], bool]:
-    return lambda c: _ops(*CUBLAS_OPS, dtypes=dtypes)(c) and is_ragged(c.case) == ragged
+def _is_gemm(case: Case, dtypes: tuple[str, ...] = (), ragged: bool = False) -> bool:
+    return case.op in CUBLAS_OPS and (not dtypes or case.dtype in dtypes) and is_ragged(case) == ragged
 
 
 def _layers_of(experiment: str) -> Callable[[Contest], bool]:
     """Without the ragged ones, of which a few would make the mean of all the others."""
-    return lambda contest: contest.sweep.info.experiment == experiment and _gemm()(contest)
+    return lambda contest: contest.sweep.info.experiment == experiment and _is_gemm(contest.case)
 
 
 def _plain_gemm(*dtypes: str) -> Callable[[Contest], bool]:
-    return lambda contest: _gemm(*dtypes)(contest) and not (LLM.holds(contest) or TRAINING.holds(contest))
+    return lambda c: _is_gemm(c.case, dtypes) and not (LLM.holds(c) or TRAINING.holds(c))
 
 
 def _is_elementwise(contest: Contest) -> bool:
@@ -53,7 +53,7 @@ SOFTMAX = Family("softmax", _ops("softmax", "softmax_backward"))
 HALF_GEMM = Family("16-bit GEMM", _plain_gemm(*HALF))
 LLM = Family("inference GEMM", _layers_of("llm"), is_highlight=False)
 TRAINING = Family("training GEMM", _layers_of("models"))
-RAGGED = Family("ragged GEMM", _gemm(*HALF, ragged=True))
+RAGGED = Family("ragged GEMM", lambda contest: _is_gemm(contest.case, HALF, ragged=True))
 ATTENTION = Family("16-bit attention", _ops("attention", dtypes=HALF))
 FP32_ATTENTION = Family("fp32 attention", _ops("attention", dtypes=("fp32",)), is_highlight=False)
 TF32_ATTENTION = Family("TF32 attention", _ops("attention", dtypes=("tf32",)), is_highlight=False)

@@ -69,7 +69,7 @@ def _partial(results: Results) -> Iterator[str]:
             f"Configurations were searched {which}. Elsewhere they follow rules of our own, "
             "on which an autotuner such as Helion’s might improve."
         )
-    readings = [found for s in scores_of(energy.metered(results.study)) if (found := energy.joules(s))]
+    readings = energy.readings_of(energy.metered(results.study))
     if not readings:
         yield "Energy was not measured."
     elif any(reading.low is None for reading in readings):

@@ -1,6 +1,6 @@
 """The one selection of workloads behind the first page, the sections and the README."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -55,6 +55,10 @@ class Comparison:
         return self.speedups_by("device")
 
     @cached_property
+    def wall_speedups(self) -> dict[str, Estimate]:
+        return self.speedups_by("wall")
+
+    @cached_property
     def fastest(self) -> str:
         return max(self.languages, key=lambda name: self.speedups[name].value)
 
@@ -79,6 +83,17 @@ class Comparison:
     def front(self) -> list[str]:
         """The fastest, and whatever cannot be shown to be slower."""
         return [name for name, lag in self.lags.items() if verdict(lag) != "faster"]
+
+
+def split_on_each_gpu(
+    by_gpu: Mapping[str, Comparison], key: Callable[[Contest], Key]
+) -> dict[Key, dict[str, Comparison]]:
+    """By key, and then by GPU."""
+    parts: dict[Key, dict[str, Comparison]] = {}
+    for gpu, comparison in by_gpu.items():
+        for name, part in comparison.split(key).items():
+            parts.setdefault(name, {})[gpu] = part
+    return parts
 
 
 @dataclass

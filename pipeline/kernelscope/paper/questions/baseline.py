@@ -4,9 +4,9 @@ from itertools import islice
 
 from kernelscope.analysis.fast_p import COMPILED
 from kernelscope.paper.answer import Answer, Parts, ratio_span
-from kernelscope.paper.charts import mean_and_range, speedups_chart
+from kernelscope.paper.charts import RANGE, mean_and_range, speedups_chart
 from kernelscope.paper.families import FP32_ATTENTION, SOFTMAX, TF32_ATTENTION, family_of
-from kernelscope.paper.results import LANGUAGES, NOTABLE, Comparison, Results, is_notable
+from kernelscope.paper.results import LANGUAGES, NOTABLE, Comparison, Results, is_notable, split_on_each_gpu
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.baselines import MODES, baseline_name, baseline_of, has_compiled
@@ -118,12 +118,9 @@ def _compiled(results: Results, comparisons: list[Comparison]) -> str | None:
 def _memory_bound_ops(results: Results) -> dict[str, dict[str, Comparison]]:
     """By op and then by GPU. Where an op is in two kinds of work, the later one counts."""
     ops: dict[str, dict[str, Comparison]] = {}
-    for family, by_gpu in results.families.items():
-        own: dict[str, dict[str, Comparison]] = {}
-        for gpu, comparison in by_gpu.items():
-            for op, contests in by_op(c for c in comparison.contests if not c.multiplies_matrices).items():
-                own.setdefault(op, {})[gpu] = Comparison(family, gpu, contests)
-        ops |= own
+    for by_gpu in results.families.values():
+        parts = split_on_each_gpu(by_gpu, lambda contest: contest.case.op)
+        ops |= {op: part for op, part in parts.items() if not _first(part).contests[0].multiplies_matrices}
     return dict(sorted(ops.items(), key=lambda item: _best(_first(item[1])), reverse=True))
 
 
@@ -146,7 +143,7 @@ def _figure(gaining: dict[str, dict[str, Comparison]]) -> Figure:
     which = "The" if len(shown) == len(gaining) else f"The first {len(shown)} of the {len(gaining)}"
     caption = (
         f"{which} operations without a matrix product on which a kernel gains over "
-        f"{baseline_name(contests)}. Lines run from the lowest workload to the highest."
+        f"{baseline_name(contests)}. {RANGE}"
     )
     return Figure(caption, speedups_chart(shown, frameworks, mean_and_range))
 

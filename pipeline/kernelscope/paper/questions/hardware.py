@@ -15,7 +15,7 @@ from kernelscope.report.sections import energy
 from kernelscope.report.sections.hardware import same_kernels
 from kernelscope.report.sections.vendor import TUNED
 from kernelscope.report.standings import CUBLAS_OPS, combined, mean, meetings
-from kernelscope.report.study import Contest, conclusive, grouped, scores_of, without_small
+from kernelscope.report.study import Contest, conclusive, grouped, without_small
 
 SUBJECTS = {"GEMM": CUBLAS_OPS, "softmax": {"softmax", "softmax_backward"}, "vector add": {"vector_add"}}
 ON_THE_FIRST_PAGE = (("softmax", HALF), ("GEMM", ("tf32",)), ("GEMM", HALF))  # in the dtype that gains most
@@ -180,7 +180,7 @@ def _energy(metered: list[Contest]) -> str:
         f"On {words.listing(contest.case.op for contest in contests)}, {comparison}."
         for comparison, contests in alike.items()
     )
-    readings = [found for score in scores_of(metered) if (found := energy.joules(score))]
+    readings = energy.readings_of(metered)
     is_single = readings and all(reading.low is None for reading in readings)
     return words.sentences("The readings are too few for an interval." if is_single else None, *findings)
 

@@ -1,7 +1,7 @@
 """What happens at real shapes and layouts, and by the wall clock?"""
 
 from kernelscope.paper.answer import CHANGED, Answer, Parts, extremes, ratio_span
-from kernelscope.paper.charts import speedups_along, split_chart
+from kernelscope.paper.charts import RANGE, speedups_along, split_chart
 from kernelscope.paper.families import (
     ALIGNED_ELEMENTS,
     ANY_WIDTH,
@@ -25,7 +25,6 @@ from kernelscope.report.study import Contest, grouped, series, spread
 
 MOST_LAYERS, MOST_RAGGED = 4, 8
 LAYOUTS = {"nt": "forward (nt)", "nn": "input gradient (nn)", "tn": "weight gradient (tn)"}
-RANGE = "Lines run from the lowest workload to the highest."
 
 
 def answer(results: Results) -> Answer:

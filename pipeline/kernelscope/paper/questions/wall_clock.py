@@ -71,7 +71,7 @@ def _launch_bound(comparison: Comparison) -> str | None:
 def _fallen_behind(results: Results, comparisons: list[Comparison]) -> str:
     changed = []
     for comparison in comparisons:
-        wall = comparison.speedups_by("wall")
+        wall = comparison.wall_speedups
         if slower := [n for n in wall if verdict(wall[n]) == "slower" != verdict(comparison.speedups[n])]:
             changed.append(f"{results.name(comparison)} ({names(slower)})")
     if not changed:
@@ -79,18 +79,16 @@ def _fallen_behind(results: Results, comparisons: list[Comparison]) -> str:
     return f"By the wall clock alone, kernels fall behind PyTorch on {words.listing(changed, 12)}."
 
 
-def _changes(comparison: Comparison | None) -> dict[str, float]:
+def _changes(timed: Comparison) -> dict[str, float]:
     """Each language's speed-up by the wall clock, over that on the device."""
-    if not (timed := comparison and _with_wall_times(comparison)):
-        return {}
-    return {name: wall.value / timed.speedups[name].value for name, wall in timed.speedups_by("wall").items()}
+    return {name: wall.value / timed.speedups[name].value for name, wall in timed.wall_speedups.items()}
 
 
 def _most_hindered(results: Results, comparisons: list[Comparison]) -> str | None:
     worst = min(comparisons, key=lambda c: _changes(c)[c.fastest], default=None)
     if not worst or _changes(worst)[worst.fastest] > 1 / NOTABLE:
         return None
-    device, wall = (by[worst.fastest].value for by in (worst.speedups, worst.speedups_by("wall")))
+    device, wall = (by[worst.fastest].value for by in (worst.speedups, worst.wall_speedups))
     return (
         f"The host takes most from {look(worst.fastest).name}’s speed-up on {results.name(worst)}: "
         f"{words.times(device)} on the device is {words.times(wall)} by the wall clock."
@@ -105,7 +103,8 @@ def _favoured(results: Results, comparisons: list[Comparison]) -> str | None:
 def _figure(results: Results, leading: list[Comparison]) -> Figure:
     panels = []
     for gpu in results.gpus:
-        rows = [_changes(results.families[comparison.family].get(gpu)) for comparison in leading]
+        on_gpu = (results.families[comparison.family].get(gpu) for comparison in leading)
+        rows = [_changes(timed) if (timed := c and _with_wall_times(c)) else {} for c in on_gpu]
         changes = {name: [row.get(name) for row in rows] for name in LANGUAGES}
         panels.append(
             Panel(f"Change of the speed-up on {gpu} (×)", changes, log=True, guide=1, blank="not run")

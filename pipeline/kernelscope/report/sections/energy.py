@@ -53,6 +53,10 @@ def comparison(contest: Contest) -> str:
     )
 
 
+def readings_of(contests: list[Contest]) -> list[Estimate]:
+    return list(filter(None, map(joules, scores_of(contests))))
+
+
 def table(study: Study, contests: list[Contest]) -> Table:
     frameworks = timed_frameworks(contests)
     rows: list[Row] = []
@@ -63,7 +67,7 @@ def table(study: Study, contests: list[Contest]) -> Table:
         for title, show in ((f"{CONFIDENCE:.0%} interval", _interval), ("mean power", _power)):
             if any(cells := [show(score) if score else "" for score in scores]):
                 rows.append([Cell(text, "quiet") for text in (title, *cells)])
-    has_single = any(found.low is None for score in scores_of(contests) if (found := joules(score)))
+    has_single = any(reading.low is None for reading in readings_of(contests))
     otherwise = f", or if they have none and lie {SAME_WITHOUT_INTERVAL:.0%} apart" * has_single
     caption = (
         "Energy of a call under sustained load. "

@@ -95,8 +95,6 @@ def table(contest: Contest, name: str) -> Table:
         text_column("Idea", 2.75),
         Column("Time", 1.05),
         Column("Gain", 0.85),
-    ]
-    columns += [
         Column("Of cuBLAS", 1.15),
         text_column("Counter that moved most", 2.85),
         text_column("Limited by", 1.5),
