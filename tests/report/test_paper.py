@@ -239,10 +239,26 @@ def test_a_search_is_credited_with_what_it_gains_over_the_same_source_by_default
     default = sweep("llm", "default", "a", cuda=500.0, triton=600.0)
     tuned = sweep("tuning", "tuned", "a", cuda=500.0, triton=500.0)
     text = body(default, tuned)
-    assert "A search for configurations gives 1.00× in CUDA and 1.20× in Triton." in text
+    assert "On mm, a search for configurations gives 1.00× in CUDA and 1.20× in Triton." in text
     assert "The largest gain is 1.20×, in Triton on mm fp16 4096×4096×4096" in text
     assert table(default, tuned) == table(default)
-    assert "A search for" not in body(default, sweep("tuning", "tuned", "b", cuda=400.0))
+    assert "a search for" not in body(default, sweep("tuning", "tuned", "b", cuda=400.0))
+    assert "The speed-ups have searched configurations for no kernel." in text
+
+
+@pytest.mark.parametrize(
+    ("on_h100", "on_h200", "said"),
+    [(980.0, 800.0, "gains on softmax (1.25×)"), (800.0, 1000.0, "is level on softmax (1.00×)")],
+)
+def test_an_outcome_that_differs_on_the_second_gpu_qualifies_the_answer_and_the_advice(
+    on_h100, on_h200, said
+):
+    def text(*times):
+        gpus = zip(("h100", "h200"), times, strict=True)
+        return body(f.sweep(*(softmax(dict.fromkeys(LEVEL, time_us), gpu=gpu) for gpu, time_us in gpus)))
+
+    assert text(on_h100, on_h200).count(f"On H200, however, the fastest language {said}.") == 2
+    assert "On H200, however" not in text(on_h100, on_h100)
 
 
 def test_two_gpus_are_compared_on_what_both_ran_even_if_the_first_page_takes_other_runs():

@@ -56,9 +56,10 @@ def _partial(results: Results) -> Iterator[str]:
     for gpu in results.gpus:
         if without := [family.name for family, by_gpu in results.families.items() if gpu not in by_gpu]:
             yield f"{gpu} has no speed-ups for {words.listing(without, MOST_NAMED)}."
+    compared = (c for by_gpu in results.families.values() for each in by_gpu.values() for c in each.contests)
     searched = {
         score.case.op
-        for score in results.study.scores
+        for score in scores_of(compared)
         if score.case.framework in LANGUAGES
         and score.result.build
         and score.result.build.config_origin in ("tuned", "borrowed")
@@ -66,7 +67,7 @@ def _partial(results: Results) -> Iterator[str]:
     if not all(comparison.contests[0].case.op in searched for comparison in results.leading.values()):
         which = f"only for {words.listing(sorted(searched), MOST_NAMED)}" if searched else "for no kernel"
         yield (
-            f"Configurations were searched {which}. Elsewhere they follow rules of our own, "
+            f"The speed-ups have searched configurations {which}. The rest follow rules of our own, "
             "on which an autotuner such as Helion’s might improve."
         )
     readings = energy.readings_of(energy.metered(results.study))

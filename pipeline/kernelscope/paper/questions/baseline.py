@@ -27,6 +27,7 @@ def answer(results: Results) -> Answer:
         _verdicts(results, by_rival[True]) if True in by_rival else None,
         _untimed(results),
         _verdicts(results, by_rival[False]) if False in by_rival else None,
+        on_other_gpus(results),
     )
     ops = _memory_bound_ops(results)
     gaining = {op: by_gpu for op, by_gpu in ops.items() if pays(_first(by_gpu))}
@@ -49,6 +50,25 @@ def pays(comparison: Comparison) -> bool:
 def loses(comparison: Comparison) -> bool:
     best = comparison.speedups[comparison.fastest]
     return best.value <= 1 / NOTABLE and verdict(best) == "slower"
+
+
+def outcome(comparison: Comparison) -> str:
+    return "gains" if pays(comparison) else "loses" if loses(comparison) else "is level"
+
+
+def on_other_gpus(results: Results) -> str:
+    """The kinds of work whose outcome is not that of the GPU which the text quotes."""
+    differing = (
+        comparison
+        for by_gpu in results.families.values()
+        for comparison in by_gpu.values()
+        if outcome(comparison) != outcome(_first(by_gpu))
+    )
+    sentences = []
+    for (gpu, verb), alike in grouped(differing, lambda c: (c.gpu, outcome(c))).items():
+        work = words.listing((f"{c.family.name} ({words.times(_best(c))})" for c in alike), 12)
+        sentences.append(f"On {gpu}, however, the fastest language {verb} on {work}.")
+    return words.sentences(*sentences)
 
 
 def _first(by_gpu: dict[str, Comparison]) -> Comparison:

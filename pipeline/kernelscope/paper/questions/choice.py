@@ -2,7 +2,7 @@
 
 from kernelscope.paper.answer import Answer, names
 from kernelscope.paper.front_page import other_choices
-from kernelscope.paper.questions.baseline import loses, pays
+from kernelscope.paper.questions.baseline import on_other_gpus, outcome, pays
 from kernelscope.paper.questions.costs import lines_of
 from kernelscope.paper.results import Comparison, Results, is_notable
 from kernelscope.report import words
@@ -32,11 +32,12 @@ def answer(results: Results) -> Answer:
     lead = words.sentences(
         f"Where a kernel gains over PyTorch, choose {advice(gains)}." if gains else None,
         f"Keep PyTorch for {words.listing(map(results.name, others), 12)}." if others else None,
+        on_other_gpus(results),
     )
     rows: list[Row] = [
         [
             results.name(c),
-            "gains" if pays(c) else "loses" if loses(c) else "is level",
+            outcome(c),
             look(chosen(c)).name,
             words.times(c.speedups[chosen(c)].value),
             words.count(lines.get(c.family, {}).get(chosen(c))),

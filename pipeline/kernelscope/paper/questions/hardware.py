@@ -38,6 +38,7 @@ class TuningGain(NamedTuple):
     """Of one kernel with its searched configuration, over the same kernel with its default one."""
 
     language: str
+    op: str
     workload: str
     ratio: float
 
@@ -51,7 +52,7 @@ def answer(results: Results) -> Answer:
     ]
     lead = words.sentences(
         f"Over IEEE {FULL_PRECISION}, a narrower precision gives {words.listing(gains)}." if gains else None,
-        f"A search for configurations gives {_by_language(tuned)}." if tuned else None,
+        _tuning_sentence(tuned),
         _gpu_sentence(results),
     )
     metered = energy.metered(results.study)
@@ -139,22 +140,26 @@ def _tuning_gains(results: Results) -> list[TuningGain]:
             for name in languages_of(contest):
                 score = contest.entries[name]
                 if score.speedup and (build := score.result.build):
-                    kernel = name, f"{contest.name} on {gpu}", score.case.variant, build.source_sha256
+                    workload = f"{contest.name} on {gpu}"
+                    kernel = name, score.case.op, workload, score.case.variant, build.source_sha256
                     speedups.setdefault(kernel, {})[build.config_origin] = score.speedup.value
     return [
-        TuningGain(language, workload, by_origin["tuned"] / by_origin["default"])
-        for (language, workload, *_), by_origin in speedups.items()
+        TuningGain(language, op, workload, by_origin["tuned"] / by_origin["default"])
+        for (language, op, workload, *_), by_origin in speedups.items()
         if by_origin.keys() >= {"tuned", "default"}
     ]
 
 
-def _by_language(gains: list[TuningGain]) -> str:
+def _tuning_sentence(gains: list[TuningGain]) -> str | None:
+    if not gains:
+        return None
     own = grouped(gains, lambda gain: gain.language)
-    return words.listing(
+    each = words.listing(
         f"{words.times(mean(gain.ratio for gain in own[name]))} in {look(name).name}"
         for name in LANGUAGES
         if name in own
     )
+    return f"On {words.listing(gain.op for gain in gains)}, a search for configurations gives {each}."
 
 
 def _searched(gains: list[TuningGain]) -> str:
