@@ -5,6 +5,7 @@ import re
 import factories as f
 import pytest
 import report_factories as made
+from msgspec.structs import replace
 
 from kernelscope import records as r
 from kernelscope.paper import front_page
@@ -186,6 +187,18 @@ def test_a_median_of_quick_compilations_does_not_hide_a_slow_one():
     assert "Compiling, the longest of all 5.00 s Compiling, an op’s longest 200 ms" in text
 
 
+def test_launch_times_are_compared_on_the_workloads_that_every_language_ran():
+    without_cuda = [f.workload({"torch": 1000.0, "triton": 500.0}, op=op) for op in ("abs", "neg")]
+    for result in (result for workload in without_cuda for result in workload.results):
+        result.timing = replace(result.timing, launch_overhead_us=90.0)
+    text = body(f.sweep(softmax(LEVEL), *without_cuda))
+    assert "a launch took the host 12.0 µs in PyTorch, 12.0 µs in CUDA, 12.0 µs in Triton and" in text
+
+
+def test_languages_that_tie_ahead_of_the_third_share_the_lead():
+    assert "CUDA and Helion lead on softmax." in body(f.sweep(softmax(LEVEL | {"triton": 700.0})))
+
+
 def test_a_sweep_over_odd_widths_stays_out_of_the_row_for_softmax():
     odd = f.sweep(softmax(dict.fromkeys(LEVEL, 4000.0), (65536, 4097)), id="odd", experiment="rows")
     assert table(f.sweep(softmax(LEVEL)), odd) == table(f.sweep(softmax(LEVEL)))
@@ -243,7 +256,7 @@ def test_a_search_is_credited_with_what_it_gains_over_the_same_source_by_default
     assert "The largest gain is 1.20×, in Triton on mm fp16 4096×4096×4096" in text
     assert table(default, tuned) == table(default)
     assert "a search for" not in body(default, sweep("tuning", "tuned", "b", cuda=400.0))
-    assert "The speed-ups have searched configurations for no kernel." in text
+    assert "The speed-ups use searched configurations for no kernel." in text
 
 
 @pytest.mark.parametrize(

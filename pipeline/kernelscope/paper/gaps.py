@@ -67,7 +67,7 @@ def _partial(results: Results) -> Iterator[str]:
     if not all(comparison.contests[0].case.op in searched for comparison in results.leading.values()):
         which = f"only for {words.listing(sorted(searched), MOST_NAMED)}" if searched else "for no kernel"
         yield (
-            f"The speed-ups have searched configurations {which}. The rest follow rules of our own, "
+            f"The speed-ups use searched configurations {which}. The rest follow rules of our own, "
             "on which an autotuner such as Helion’s might improve."
         )
     readings = energy.readings_of(energy.metered(results.study))

@@ -6,13 +6,13 @@ from kernelscope.analysis.techniques import read_sources
 from kernelscope.paper.answer import Answer, Parts, names
 from kernelscope.paper.families import Family
 from kernelscope.paper.needed_lines import needed_lines
-from kernelscope.paper.results import LANGUAGES, Results
+from kernelscope.paper.results import LANGUAGES, Results, languages_of
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.document import Row, Table, text_column
 from kernelscope.report.palette import framework_columns, look
 from kernelscope.report.sections.costs import ORIGINS, time_costs
-from kernelscope.report.study import grouped, scores_of
+from kernelscope.report.study import grouped
 from kernelscope.scoring.scores import Score
 
 Lines = dict[Family, dict[str, int]]  # by language
@@ -20,8 +20,7 @@ Lines = dict[Family, dict[str, int]]  # by language
 
 def answer(results: Results) -> Answer:
     lines = lines_of(results)
-    passed = (score for contests in results.runs.values() for score in scores_of(contests) if score.ranked)
-    scores = grouped(passed, lambda score: score.case.framework)
+    scores = _on_shared_workloads(results)
     shortest = _shortest(lines)
     parts: Parts = {"lines": _lines_table(lines), "times": _times_table(scores)}
     return Answer(words.sentences(shortest, _launches(scores)), parts, shortest)
@@ -43,6 +42,13 @@ def lines_of(results: Results) -> Lines:
             if count := len(needed):
                 lines.setdefault(family, {})[name] = count
     return lines
+
+
+def _on_shared_workloads(results: Results) -> dict[str, list[Score]]:
+    """By framework. A median over other workloads for each would compare the ops, and not the languages."""
+    alike = grouped((contest for runs in results.runs.values() for contest in runs), languages_of)
+    contests = alike.get(max(alike, key=len, default=()), [])
+    return grouped((s for contest in contests for s in contest.entries.values()), lambda s: s.case.framework)
 
 
 def _shortest(lines: Lines) -> str | None:
@@ -118,6 +124,7 @@ def _times_table(scores: dict[str, list[Score]]) -> Table:
     if any(longest):
         rows.insert(0, ["Compiling, the longest of all", *map(words.duration, longest)])
     caption = (
-        "Time spent outside the kernel, over all GPUs. Unless it is the longest of all, a time is a median."
+        "Time spent outside the kernel, on the workloads that all of these languages ran, on any GPU. "
+        "Unless it is the longest of all, a time is a median."
     )
     return Table(caption, [text_column("", 5.5), *framework_columns(languages)], rows, compact=True)

@@ -9,7 +9,7 @@ from kernelscope.report import words
 from kernelscope.report.baselines import baseline_name
 from kernelscope.report.charts.scaling import scaling_chart
 from kernelscope.report.document import Column, Figure, Row, Table, text_column
-from kernelscope.report.palette import in_order, look
+from kernelscope.report.palette import look
 from kernelscope.report.standings import TIE, mean
 from kernelscope.report.study import Contest, grouped
 from kernelscope.scoring.statistics import verdict
@@ -101,10 +101,9 @@ def _on_another_gpu(results: Results, gpu: str) -> str | None:
 
 
 def _leaders(results: Results, wide: list[Comparison]) -> str | None:
-    led = grouped(wide, lambda comparison: comparison.fastest)
     clauses = [
-        f"{look(name).name} leads on {words.listing(map(results.name, led[name]), 12)}"
-        for name in in_order(led)
+        f"{names(front)} lead{'s' * (len(front) == 1)} on {words.listing(map(results.name, led), 12)}"
+        for front, led in grouped(wide, lambda comparison: tuple(comparison.front)).items()
     ]
     return f"Where it matters, {'; '.join(clauses)}." if clauses else None
 

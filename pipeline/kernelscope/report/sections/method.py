@@ -63,7 +63,7 @@ def set_up(study: Study) -> Table:
     caption = "The set-up, as each device and library described itself."
     if set(gpus) - {CPU}:
         caption += " Peaks are theoretical, dense and at the boost clock, while the copy is measured."
-    return Table(caption, [text_column(""), *(Column(gpu_name(gpu), 1.2, False) for gpu in gpus)], rows)
+    return Table(caption, [text_column(""), *(Column(gpu_name(gpu), 1.7, False) for gpu in gpus)], rows)
 
 
 def _facts(environments: list[Environment]) -> dict[str, str | None]:
