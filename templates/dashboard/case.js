@@ -104,7 +104,7 @@ function samplesChart(sides) {
 }
 
 function sourcesOf(side, title) {
-  const files = side.sources.map(([name, path], i) =>
+  const files = DATA.source_lists[side.source_list].map(([name, path], i) =>
     element(
       "details",
       { open: i === 0 },

@@ -18,6 +18,7 @@ _environment = Environment(
     lstrip_blocks=True,
 )
 _environment.filters |= {"listing": words.listing, "counted": words.counted}
+_environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
 _environment.globals["look"] = look
 _environment.tests["filled"] = has_content
 

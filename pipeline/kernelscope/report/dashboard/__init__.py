@@ -4,7 +4,7 @@ from typing import Any
 
 from kernelscope.records import FAILURES
 from kernelscope.report.dashboard.answers import answers
-from kernelscope.report.dashboard.details import COUNTER_LABELS, details, source_texts
+from kernelscope.report.dashboard.details import COUNTER_LABELS, details, source_lists, source_texts
 from kernelscope.report.document import Document
 from kernelscope.report.palette import look
 from kernelscope.report.sections.audit import round_percentiles
@@ -39,6 +39,7 @@ def dashboard(study: Study, document: Document) -> str:
         "details": _columnar([details(contest, score) for _, contest, score in cases]),
         "sizes": list(map(_sizes, study.contests)),
         "answers": list(answers(study)),
+        "source_lists": source_lists(study),
         "sources": source_texts(study),
         "counter_labels": COUNTER_LABELS,
         "metrics": list(METRICS.items()),

@@ -39,8 +39,13 @@ def details(contest: Contest, score: Score) -> dict[str, Any]:
         "samples_us": _rounded(result.timing.samples_us) if result.timing else [],
         "wall_samples_us": _rounded(result.timing.wall_samples_us) if result.timing else [],
         "config": result.build.config if result.build else {},
-        "sources": list(result.build.sources.items()) if result.build else [],
+        "source_list": _source_list_id(score),
     }
+
+
+def source_lists(study: Study) -> dict[str, list[tuple[str, str]]]:
+    """Each case's files, with their paths. All the cases of a kernel share one list."""
+    return {_source_list_id(score): _source_list(score) for score in study.scores}
 
 
 def source_texts(study: Study) -> dict[str, str]:
@@ -53,6 +58,14 @@ def source_texts(study: Study) -> dict[str, str]:
         for path in score.result.build.sources.values()
     }
     return {path: source_text(study.read_file(sweep_id, path)) for path, sweep_id in owners.items()}
+
+
+def _source_list(score: Score) -> list[tuple[str, str]]:
+    return list(score.result.build.sources.items()) if score.result.build else []
+
+
+def _source_list_id(score: Score) -> str:
+    return digest(_source_list(score))[:12]
 
 
 def _ranking(contest: Contest) -> list[Score]:
