@@ -203,6 +203,13 @@ def test_the_commands_that_reproduce_a_sweep_are_quoted_for_the_shell():
     assert "kernelscope sweep" not in made.text_of(f.sweep(*sweep.workloads, experiment="compare"))
 
 
+@pytest.mark.parametrize(("framework", "is_needed"), [("triton", True), ("cublaslt", False)])
+def test_the_search_that_a_sweep_does_not_repeat_is_named_with_its_command(framework, is_needed):
+    workload = f.workload({"torch": 400.0, framework: 300.0})
+    workload.results[1].build.config_origin = "tuned"
+    assert ("kernelscope tune first" in section_text(f.sweep(workload), "Method and set-up")) == is_needed
+
+
 def test_a_table_that_is_cut_says_so():
     sweep = f.sweep(*(f.workload({"torch": 400.0}, shape=(size,)) for size in (11, 22, 33)))
     text = section_text(sweep, "Full tables", max_rows=4)

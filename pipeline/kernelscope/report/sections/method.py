@@ -7,7 +7,7 @@ from statistics import median
 from kernelscope.records import Environment, SweepInfo
 from kernelscope.report import words
 from kernelscope.report.document import Column, Listing, Row, Section, Table, text_column
-from kernelscope.report.palette import DTYPE_ORDER, in_order
+from kernelscope.report.palette import DTYPE_ORDER, LIBRARIES, in_order
 from kernelscope.report.sections import highlights
 from kernelscope.report.standings import CUBLAS_OPS
 from kernelscope.report.study import CPU, Study, by_op, dtypes_of, gpu_name, grouped
@@ -154,4 +154,7 @@ def reproduction(study: Study) -> Section:
     ]
     which = f"The last {MOST_COMMANDS} sweeps" if len(sweeps) > MOST_COMMANDS else "The results"
     text = f"{which} were measured as follows. Rendering them again needs only the store, and no GPU."
+    builds = (score.result.build for score in study.scores if score.case.framework not in LIBRARIES)
+    if any(build and build.config_origin == "tuned" for build in builds):
+        text += " A tuned configuration that does not ship with its kernel needs kernelscope tune first."
     return Section("Reproducing this report", [text, Listing(lines)] if lines else [])
