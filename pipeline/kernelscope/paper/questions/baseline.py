@@ -100,7 +100,7 @@ def _verdicts(results: Results, comparisons: list[Comparison]) -> str:
 
     gains = sorted(filter(pays, comparisons), key=_best, reverse=True)
     losses = sorted(filter(loses, comparisons), key=_best)
-    level = [results.name(c) for c in comparisons if not (pays(c) or loses(c))]
+    level = [results.name(c) for c in comparisons if outcome(c) == "is level"]
     return words.sentences(
         f"Against {_rival(comparisons)}, the fastest language gains "
         f"{f'on {listed(gains)}' if gains else 'nowhere'}.",

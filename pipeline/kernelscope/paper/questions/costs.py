@@ -1,18 +1,19 @@
 """What does each language cost?"""
 
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 from kernelscope.analysis.techniques import read_sources
 from kernelscope.paper.answer import Answer, Parts, names
 from kernelscope.paper.families import Family
 from kernelscope.paper.needed_lines import needed_lines
+from kernelscope.paper.questions.wall_clock import median_launches_us
 from kernelscope.paper.results import LANGUAGES, Results, languages_of
 from kernelscope.records import BASELINE
 from kernelscope.report import words
 from kernelscope.report.document import Row, Table, text_column
 from kernelscope.report.palette import framework_columns, look
 from kernelscope.report.sections.costs import ORIGINS, time_costs
-from kernelscope.report.study import grouped
+from kernelscope.report.study import Contest, grouped
 from kernelscope.scoring.scores import Score
 
 Lines = dict[Family, dict[str, int]]  # by language
@@ -20,10 +21,10 @@ Lines = dict[Family, dict[str, int]]  # by language
 
 def answer(results: Results) -> Answer:
     lines = lines_of(results)
-    scores = _on_shared_workloads(results)
+    shared = _shared_workloads(results)
     shortest = _shortest(lines)
-    parts: Parts = {"lines": _lines_table(lines), "times": _times_table(scores)}
-    return Answer(words.sentences(shortest, _launches(scores)), parts, shortest)
+    parts: Parts = {"lines": _lines_table(lines), "times": _times_table(shared)}
+    return Answer(words.sentences(shortest, _launches(shared)), parts, shortest)
 
 
 def lines_of(results: Results) -> Lines:
@@ -44,11 +45,10 @@ def lines_of(results: Results) -> Lines:
     return lines
 
 
-def _on_shared_workloads(results: Results) -> dict[str, list[Score]]:
-    """By framework. A median over other workloads for each would compare the ops, and not the languages."""
+def _shared_workloads(results: Results) -> list[Contest]:
+    """A median over other workloads for each language would compare the ops instead."""
     alike = grouped((contest for runs in results.runs.values() for contest in runs), languages_of)
-    contests = alike.get(max(alike, key=len, default=()), [])
-    return grouped((s for contest in contests for s in contest.entries.values()), lambda s: s.case.framework)
+    return alike.get(max(alike, key=len, default=()), [])
 
 
 def _shortest(lines: Lines) -> str | None:
@@ -77,14 +77,8 @@ def _shortest(lines: Lines) -> str | None:
     )
 
 
-def _launches(scores: dict[str, list[Score]]) -> str | None:
-    medians = {}
-    for name in (BASELINE, *LANGUAGES):
-        timings = (score.result.timing for score in scores.get(name, ()))
-        if launches := [
-            timing.launch_overhead_us for timing in timings if timing and timing.launch_overhead_us
-        ]:
-            medians[name] = median(launches)
+def _launches(contests: list[Contest]) -> str | None:
+    medians = median_launches_us(contests, (BASELINE, *LANGUAGES))
     each = (
         f"{words.duration(medians[n])} in {look(n).name}" for n in sorted(medians, key=medians.__getitem__)
     )
@@ -111,7 +105,8 @@ def _longest_compile_us(scores: list[Score]) -> float | None:
     return max((1e6 * build.compile_s for build in builds if build and build.compile_s), default=None)
 
 
-def _times_table(scores: dict[str, list[Score]]) -> Table:
+def _times_table(contests: list[Contest]) -> Table:
+    scores = grouped((s for c in contests for s in c.entries.values()), lambda score: score.case.framework)
     languages = [name for name in LANGUAGES if name in scores]
     costs = [time_costs(scores[name]) for name in languages]
     rows: list[Row] = [

@@ -1,5 +1,6 @@
 """The second half of the question on shapes: what does the host's work change?"""
 
+from collections.abc import Iterable
 from statistics import median
 
 from kernelscope.paper.answer import Answer, Parts, names
@@ -11,6 +12,7 @@ from kernelscope.report.baselines import MODES, baseline_name
 from kernelscope.report.charts.rows import Panel, row_chart
 from kernelscope.report.document import Figure
 from kernelscope.report.palette import look
+from kernelscope.report.study import Contest
 from kernelscope.scoring.scores import Score
 from kernelscope.scoring.statistics import verdict
 
@@ -38,14 +40,17 @@ def _launch_us(score: Score) -> float:
     return (score.result.timing.launch_overhead_us if score.result.timing else None) or 0
 
 
-def _launches(comparison: Comparison) -> str | None:
+def median_launches_us(contests: list[Contest], frameworks: Iterable[str]) -> dict[str, float]:
     times = {
-        look(name).name: [
-            us for c in comparison.contests if name in c.entries and (us := _launch_us(c.entries[name]))
-        ]
-        for name in (*MODES, *comparison.languages)
+        name: [us for c in contests if name in c.entries and (us := _launch_us(c.entries[name]))]
+        for name in frameworks
     }
-    each = [f"{words.duration(median(found))} for {name}" for name, found in times.items() if found]
+    return {name: median(found) for name, found in times.items() if found}
+
+
+def _launches(comparison: Comparison) -> str | None:
+    medians = median_launches_us(comparison.contests, (*MODES, *comparison.languages))
+    each = [f"{words.duration(us)} for {look(name).name}" for name, us in medians.items()]
     return (
         f"On inference GEMM the host’s median time to launch a call is {words.listing(each)}."
         if each
